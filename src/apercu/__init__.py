@@ -1,0 +1,36 @@
+"""3D object recognition that learns from a few examples and needs no GPU.
+
+Names are imported on first use, so that `apercu --help` does not wait for numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from apercu.errors import ApercuError as ApercuError
+    from apercu.errors import InputError as InputError
+    from apercu.geometry.camera import Camera as Camera
+    from apercu.geometry.cloud import Cloud as Cloud
+    from apercu.geometry.frame import Frame as Frame
+    from apercu.geometry.mesh import Mesh as Mesh
+
+_HOMES = {
+    "errors": ("ApercuError", "InputError"),
+    "geometry.camera": ("Camera",),
+    "geometry.cloud": ("Cloud",),
+    "geometry.frame": ("Frame",),
+    "geometry.mesh": ("Mesh",),
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'apercu' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"apercu.{_HOME_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Hypotheses, knowledge sources, recognition graphs and their runner. Knows no vision."""

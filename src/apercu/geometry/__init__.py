@@ -1,0 +1,1 @@
+"""Poses, cameras, meshes, frames, rendering, symmetry and pose errors. Lengths are metres."""

@@ -1,0 +1,1 @@
+"""Learns recognition graphs: explore, select, optimise, calibrate, validate. Knows no vision."""

@@ -1,0 +1,1 @@
+"""Overlays, plots, recognition graphs and 3D views."""

@@ -1,0 +1,1 @@
+"""Whole jobs that span the packages below: load, evaluate, demo."""
