@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from apercu.geometry.cloud import Cloud as Cloud
     from apercu.geometry.frame import Frame as Frame
     from apercu.geometry.mesh import Mesh as Mesh
+    from apercu.io.cameras import read_camera as read_camera
+    from apercu.io.images import read_color as read_color
+    from apercu.io.images import read_depth as read_depth
+    from apercu.io.shapes import read_cloud as read_cloud
+    from apercu.io.shapes import read_mesh as read_mesh
 
 _HOMES = {
     "errors": ("ApercuError", "InputError"),
@@ -20,6 +25,9 @@ _HOMES = {
     "geometry.cloud": ("Cloud",),
     "geometry.frame": ("Frame",),
     "geometry.mesh": ("Mesh",),
+    "io.cameras": ("read_camera",),
+    "io.images": ("read_color", "read_depth"),
+    "io.shapes": ("read_cloud", "read_mesh"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

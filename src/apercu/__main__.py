@@ -1,0 +1,5 @@
+"""`python -m apercu`."""
+
+from apercu.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,19 @@
+"""`apercu info`."""
+
+from argparse import ArgumentParser, Namespace
+
+from apercu.cli.printing import print_json, print_table
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", help="a mesh, cloud, image, camera file, saved .apercu file or BOP folder")
+
+
+def run(arguments: Namespace) -> None:
+    from apercu.io.summary import summary
+
+    facts = summary(arguments.file)
+    if arguments.json:
+        print_json(facts)
+    else:
+        print_table(None, [(name.replace("_", " "), value) for name, value in facts.items()], digits=10)

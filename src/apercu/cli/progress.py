@@ -1,0 +1,42 @@
+"""Progress on standard error, driven by the library's plain callback."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from apercu.cli.printing import note, printable
+
+Progress = Callable[[str, int, int], None]
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Gives `progress(stage, done, total)`, where a total of 0 is unknown.
+
+    A terminal gets a bar for each stage. Anything else, such as a log, gets each stage's name once.
+    """
+    if not sys.stderr.isatty():
+        announced = set()
+
+        def announce(stage: str, done: int, total: int) -> None:
+            if stage not in announced:
+                announced.add(stage)
+                note(f"{stage} ...")
+
+        yield announce
+        return
+
+    from rich import progress as bars
+    from rich.console import Console
+
+    name = bars.TextColumn("{task.description}", markup=False)
+    columns = (name, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn())
+    with bars.Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as display:
+        tasks = {}
+
+        def advance(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = display.add_task(printable(stage), total=None)
+            display.update(tasks[stage], completed=done, total=total or None)
+
+        yield advance

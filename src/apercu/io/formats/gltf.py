@@ -1,0 +1,108 @@
+"""glTF and GLB, through trimesh, with the transforms of the scene's nodes applied."""
+
+import io
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+
+from apercu.errors import InputError
+from apercu.geometry.cloud import Cloud
+from apercu.geometry.mesh import Mesh
+from apercu.io.files import MAX_POINTS, MAX_TRIANGLES, companion, require_whole, within_limit
+from apercu.io.formats import Stored
+from apercu.io.formats.polygons import texels
+
+
+class _Companions:
+    """Gives trimesh a model's own buffers and textures, and no other file."""
+
+    def __init__(self, owner: Path) -> None:
+        self.owner = owner
+
+    def __getitem__(self, name: str) -> bytes:
+        file = companion(self.owner, unquote(name))
+        if file is None:
+            raise InputError(f"needs the file {name[:80]!r}; put it in the same folder")
+        return file.read_bytes()
+
+    get = __getitem__
+
+
+def read(file: Path) -> Stored:
+    return Stored(shape_of_gltf(file.read_bytes(), file), (1.0, 1.0, 1.0))
+
+
+def shape_of_gltf(data: bytes, file: Path) -> Mesh | Cloud:
+    import trimesh
+
+    is_binary = data.startswith(b"glTF")
+    if is_binary:
+        require_whole(len(data), int.from_bytes(data[8:12], "little"), "bytes")
+    kind = "glb" if is_binary else "gltf"
+    return shape_of_scene(trimesh.load_scene(io.BytesIO(data), kind, _Companions(file), process=False))  # type: ignore[arg-type]
+
+
+def shape_of_trimesh(geometry: Any) -> Mesh | Cloud:
+    """From a `Trimesh` or a `PointCloud`. A material's flat colour is left out: it is seldom the real one."""
+    if not hasattr(geometry, "faces"):
+        colors = np.asarray(getattr(geometry, "colors", ()))
+        return Cloud(geometry.vertices, colors if len(colors) == len(geometry.vertices) else None)
+    mesh, visual = Mesh(geometry.vertices, np.reshape(geometry.faces, (-1, 3))), geometry.visual
+    if visual.kind in ("vertex", "face"):
+        return replace(mesh, colors=visual.vertex_colors)
+    material = getattr(visual, "material", None)
+    image = getattr(material, "baseColorTexture", None) or getattr(material, "image", None)
+    if image is not None and visual.uv is not None and len(visual.uv) == len(mesh.vertices):
+        return replace(mesh, uv=np.nan_to_num(visual.uv), texture=np.asarray(image.convert("RGB")))
+    return replace(mesh, colors=getattr(visual, "vertex_attributes", {}).get("color"))
+
+
+def shape_of_scene(scene: Any) -> Mesh | Cloud:
+    """All the meshes of a trimesh `Scene` as one; failing those, all its points."""
+    shapes = {name: shape_of_trimesh(g) for name, g in scene.geometry.items() if _is_shape(g)}
+    placed = [
+        (pose, shapes[name])
+        for pose, name in map(scene.graph.get, scene.graph.nodes_geometry)
+        if name in shapes
+    ]
+    meshes = [(pose, shape) for pose, shape in placed if isinstance(shape, Mesh)]
+    if meshes:
+        within_limit(sum(len(mesh.faces) for _, mesh in meshes), MAX_TRIANGLES, "triangles")
+        within_limit(sum(len(mesh.vertices) for _, mesh in meshes), MAX_POINTS, "vertices")
+        return _joined([_placed(mesh, pose) for pose, mesh in meshes])
+    clouds = [(pose, shape) for pose, shape in placed if isinstance(shape, Cloud)]
+    if not clouds:
+        raise InputError("has no triangles or points; export it again")
+    within_limit(sum(len(cloud.points) for _, cloud in clouds), MAX_POINTS, "points")
+    colors = [cloud.colors for _, cloud in clouds if cloud.colors is not None]
+    points = np.concatenate([cloud.points @ pose[:3, :3].T + pose[:3, 3] for pose, cloud in clouds])
+    return Cloud(points, np.concatenate(colors) if len(colors) == len(clouds) else None)
+
+
+def _is_shape(geometry: Any) -> bool:
+    return not hasattr(geometry, "entities") and len(geometry.vertices) > 0
+
+
+def _placed(mesh: Mesh, pose: Any) -> Mesh:
+    is_mirrored = np.linalg.det(pose[:3, :3]) < 0
+    return replace(mesh.moved(pose), faces=mesh.faces[:, ::-1] if is_mirrored else mesh.faces)
+
+
+def _joined(meshes: list[Mesh]) -> Mesh:
+    """One mesh keeps its texture. The textures of several become the colours of their vertices."""
+    if len(meshes) == 1:
+        return meshes[0]
+    firsts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
+    colors = None
+    if any(mesh.colors is not None or mesh.texture is not None for mesh in meshes):
+        colors = np.full((firsts[-1], 3), 128, np.uint8)
+        for mesh, first, last in zip(meshes, firsts, firsts[1:], strict=False):
+            if mesh.texture is not None and mesh.uv is not None:
+                colors[first:last] = texels(mesh.texture, mesh.uv)
+            elif mesh.colors is not None:
+                colors[first:last] = mesh.colors
+    faces = np.concatenate([mesh.faces + first for mesh, first in zip(meshes, firsts, strict=False)])
+    return Mesh(np.concatenate([mesh.vertices for mesh in meshes]), faces, colors=colors)

@@ -1,0 +1,130 @@
+"""From a file's polygons to triangles, in the file's order."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.errors import InputError
+from apercu.geometry.mesh import Mesh
+from apercu.geometry.poses import basis_around
+from apercu.io.files import MAX_TRIANGLES, within_limit
+from apercu.io.formats.text import runs
+
+MAX_CONCAVE_CORNERS = 5000
+
+
+@dataclass(frozen=True)
+class Polygons:
+    corners: Array  # the vertex at each corner, polygon after polygon
+    sides: Array  # the number of corners of each polygon
+
+    def triangles(self, vertices: Array) -> Array:
+        """(m, 3) indices into `corners`. A polygon of n sides gives n - 2 triangles in a row."""
+        if self.corners.size and not 0 <= self.corners.min() <= self.corners.max() < len(vertices):
+            raise InputError(
+                f"is cut off or damaged (a face refers to a vertex that is not among its {len(vertices):,}); "
+                "copy or export it again"
+            )
+        starts, counts = np.cumsum(self.sides) - self.sides, np.maximum(self.sides - 2, 0)
+        within_limit(int(counts.sum()), MAX_TRIANGLES, "triangles")
+        second = runs(starts + 1, counts)
+        fans = np.stack([np.repeat(starts, counts), second, second + 1], axis=1)
+        if counts.max(initial=0) > 1 and np.isfinite(vertices).all():
+            with np.errstate(all="ignore"):
+                _mend_folded(fans, counts[counts > 0], vertices[self.corners])
+        return fans
+
+
+def _mend_folded(fans: Array, counts: Array, places: Array) -> None:
+    """A fan over a concave polygon may fold over and cover what lies outside. Cuts those another way."""
+    a, b, c = (places[corner] for corner in fans.T)
+    areas, firsts = np.cross(b - a, c - a), np.cumsum(counts) - counts
+    normals = np.add.reduceat(areas, firsts)
+    facing = np.einsum("nd,nd->n", areas, np.repeat(normals, counts, axis=0))
+    folded = np.minimum.reduceat(facing, firsts) < -1e-9 * (normals**2).sum(axis=1)
+    quads = firsts[folded & (counts == 2)]
+    fans[quads, 2] += 1  # the other diagonal
+    fans[quads + 1, 0] += 1
+    folded &= counts > 2
+    for first, count, normal in zip(firsts[folded], counts[folded], normals[folded], strict=True):
+        within_limit(count + 2, MAX_CONCAVE_CORNERS, "corners in one concave face")
+        start = fans[first, 0]
+        flat = (places[start : start + count + 2] - places[start]) @ basis_around(
+            normal / np.linalg.norm(normal)
+        ).T
+        fans[first : first + count] = start + _ears(flat[:, 0] + 1j * flat[:, 1])
+
+
+def _ears(outline: Array) -> Array:
+    """Ear clipping (Meisters, 1975) of an anticlockwise outline of complex numbers."""
+    count = len(outline)
+    before, after = [count - 1, *range(count - 1)], [*range(1, count), 0]
+    triangles: list[tuple[int, int, int]] = []
+    tip, patience = 0, 20 * count  # an outline that crosses itself runs out of ears
+    while len(triangles) < count - 2:
+        left, right = before[tip], after[tip]
+        patience -= 1
+        if patience < 0 or _is_ear(outline[left], outline[tip], outline[right], outline):
+            triangles.append((left, tip, right))
+            after[left], before[right] = right, left
+            tip = after[right]
+        else:
+            tip = right
+    return np.array(triangles)
+
+
+def _is_ear(a: complex, b: complex, c: complex, outline: Array) -> bool:
+    if ((c - b) * (b - a).conjugate()).imag < 0:
+        return False
+    for start, end in ((c, a), (a, b), (b, c)):
+        outline = outline[((outline - start) * (end - start).conjugate()).imag >= 0]
+    return bool(((outline == a) | (outline == b) | (outline == c)).all())
+
+
+def textured(mesh: Mesh, corner_uv: Array, texture: Array) -> Mesh:
+    """Gives a mesh (m, 3, 2) texture coordinates. A vertex on a seam gets copies, after the file's own."""
+    corners, uv = mesh.faces.ravel().copy(), np.nan_to_num(corner_uv.reshape(-1, 2), posinf=0, neginf=0)
+    vertex_uv = np.zeros((len(mesh.vertices), 2))
+    vertex_uv[corners] = uv
+    seam = np.flatnonzero((vertex_uv[corners] != uv).any(axis=1))
+    copies, copy_of = merged(np.c_[corners[seam], uv[seam]])
+    corners[seam] = len(vertex_uv) + copy_of
+    order = np.r_[np.arange(len(vertex_uv)), copies[:, 0].astype(int)]
+    return replace(
+        mesh,
+        vertices=mesh.vertices[order],
+        faces=corners.reshape(-1, 3),
+        colors=None if mesh.colors is None else mesh.colors[order],
+        uv=np.r_[vertex_uv, copies[:, 1:]],
+        texture=texture,
+    )
+
+
+def merged(points: Array) -> tuple[Array, Array]:
+    """The distinct rows of (n, 3) `points` in order of first use, and the place of each row among them."""
+    if not len(points):
+        return points, np.empty(0, int)
+    bits = (points.astype(float) + 0.0).view(np.uint64)  # adding zero turns -0 into 0
+    key = np.zeros(len(bits), np.uint64)
+    for (
+        column
+    ) in bits.T:  # sorting by a hash is ten times as fast as sorting rows; a clash only misses a merge
+        key = (key ^ column ^ (column >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+        key ^= key >> np.uint64(29)
+    order = np.argsort(key)
+    ranked = bits.take(order, axis=0)
+    is_new = np.r_[True, (ranked[1:] != ranked[:-1]).any(axis=1)]
+    first_use = np.empty_like(order)
+    first_use[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
+    is_first = first_use == np.arange(len(order))
+    return points[is_first], (np.cumsum(is_first) - 1)[first_use]
+
+
+def texels(texture: Array, uv: Array) -> Array:
+    """The colours at (..., 2) texture coordinates, which wrap round."""
+    uv = np.nan_to_num(uv, posinf=0, neginf=0)
+    uv = np.where(uv == 1, 1, uv % 1)
+    height, width = texture.shape[:2]
+    rows, columns = np.rint((1 - uv[..., 1]) * (height - 1)), np.rint(uv[..., 0] * (width - 1))
+    return texture[rows.astype(int), columns.astype(int)]
