@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from apercu.geometry.frame import Frame as Frame
     from apercu.geometry.mesh import Mesh as Mesh
     from apercu.io.cameras import read_camera as read_camera
+    from apercu.io.frames import read_frame as read_frame
     from apercu.io.images import read_color as read_color
     from apercu.io.images import read_depth as read_depth
     from apercu.io.shapes import read_cloud as read_cloud
@@ -26,6 +27,7 @@ _HOMES = {
     "geometry.frame": ("Frame",),
     "geometry.mesh": ("Mesh",),
     "io.cameras": ("read_camera",),
+    "io.frames": ("read_frame",),
     "io.images": ("read_color", "read_depth"),
     "io.shapes": ("read_cloud", "read_mesh"),
 }

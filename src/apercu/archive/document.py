@@ -2,6 +2,7 @@
 
 import json
 import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -57,14 +58,25 @@ def blaming(path: PathLike) -> Iterator[None]:
         raise
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}); check the path") from error
-    except (*_DAMAGE, AttributeError, MemoryError) as error:
+    except (
+        *_DAMAGE,
+        AttributeError,
+        MemoryError,
+        ArithmeticError,
+        SyntaxError,
+        tokenize.TokenError,
+    ) as error:
         raise InputError(
-            f"{path}: is not a whole apercu file (cut off, damaged or of another kind); copy or learn it again"
+            f"{path}: is not a whole apercu file (cut off, damaged or of another kind); "
+            "copy or learn it again"
         ) from error
 
 
-def read_document(path: PathLike) -> tuple[str, Document]:
-    """The kind and content of a saved file."""
+@contextmanager
+def _opened(path: PathLike) -> Iterator[tuple[zipfile.ZipFile, Document]]:
+    """A saved file's members and its `document.json`, once both are known to be within bounds."""
+    if Path(path).exists() and not Path(path).is_file():
+        raise InputError(f"{path}: is not a regular file; give a saved .apercu file")
     with blaming(path), zipfile.ZipFile(Path(path)) as members:
         expanded = sum(member.file_size for member in members.infolist())
         if expanded > MAX_EXPANDED_BYTES or members.getinfo("document.json").file_size > MAX_JSON_BYTES:
@@ -73,11 +85,27 @@ def read_document(path: PathLike) -> tuple[str, Document]:
                 f"({MAX_JSON_BYTES >> 20} MB of JSON); split the library"
             )
         header = json.loads(members.read("document.json"))
+        if header["format"] != "apercu" or not isinstance(header["kind"], str):
+            raise ValueError("another program's document")
         if header["version"] > FORMAT_VERSION:
             raise InputError(
                 f"{path}: has format version {header['version']}, and this apercu reads up to "
                 f"{FORMAT_VERSION}; upgrade apercu"
             )
+        yield members, header
+
+
+def read_kind(path: PathLike) -> tuple[str, int]:
+    """The kind and format version of a saved file, whose checksums are verified."""
+    with _opened(path) as (members, header):
+        if damaged := members.testzip():
+            raise zipfile.BadZipFile(damaged)
+        return header["kind"], header["version"]
+
+
+def read_document(path: PathLike) -> tuple[str, Document]:
+    """The kind and content of a saved file."""
+    with _opened(path) as (members, header):
         unread = set(members.namelist())
 
         def restored(value: Any) -> Any:
@@ -88,7 +116,10 @@ def read_document(path: PathLike) -> tuple[str, Document]:
             if "$array" in value:
                 unread.remove(name := f"{value['$array']}.npy")  # once each, so the limit above holds
                 with members.open(name) as member:
-                    return np.lib.format.read_array(member, allow_pickle=False)
+                    array = np.lib.format.read_array(member, allow_pickle=False)
+                    if member.read(1):  # only a member that is read to its end has its checksum verified
+                        raise zipfile.BadZipFile(name)
+                    return array
             if "$float" in value:
                 return float(value["$float"])
             return {key: restored(item) for key, item in value.get("$items", value.items())}

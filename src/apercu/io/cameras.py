@@ -1,6 +1,5 @@
 """Camera files of OpenCV, ROS, Kalibr, RealSense, Open3D and BOP, in JSON, YAML or XML."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ from apercu.archive.atomic import PathLike
 from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.camera import Camera
-from apercu.io.files import reading
+from apercu.io.files import parsed_json, reading
 
 CAMERA_SUFFIXES = frozenset({".json", ".yml", ".yaml", ".xml"})
 MAX_CAMERA_BYTES = 16 << 20
@@ -27,6 +26,8 @@ _MODEL_KEYS = ("distortionmodel", "lens", "model", "cameramodel", "modeltype", "
 _LENSES = {
     **dict.fromkeys(("brown", "plumbbob", "rationalpolynomial", "radtan", "radialtangential"), "brown"),
     **dict.fromkeys(("brownconrady", "opencv", "fullopencv", "pinhole", "none", ""), "brown"),
+    # librealsense projects through both as OpenCV does, but for a second-order change in the tangential terms.
+    **dict.fromkeys(("modifiedbrownconrady", "inversebrownconrady"), "brown"),
     **dict.fromkeys(("fisheye", "equidistant", "equi", "kannalabrandt4", "opencvfisheye"), "fisheye"),
 }
 _REALSENSE_MODELS = (
@@ -78,10 +79,9 @@ def _document(file: Path) -> Any:
     if text.startswith("<"):
         return _xml(text)
     if text.startswith(("{", "[")):
-        try:
-            return json.loads(text)
-        except json.JSONDecodeError as error:
-            raise InputError(f"is cut off or not JSON (line {error.lineno}: {error.msg}); mend it") from error
+        return parsed_json(text)
+    if re.fullmatch(r"[-+.,\deE\s]+", text):  # a bare matrix, as NumPy saves it
+        return {"K": text}
     import yaml
 
     # OpenCV's first line and its tags are not YAML. The base loader reads every value as text.
@@ -155,7 +155,7 @@ def _intrinsics(record: Record) -> list[float] | None:
         if value is None or (isinstance(value, dict) and "data" not in map(_key, value)):
             continue
         numbers = _numbers(value)
-        if len(numbers) == 4:  # Kalibr
+        if len(numbers) == 4 and key == "intrinsics":  # Kalibr
             return numbers.tolist()
         if len(numbers) != 9:
             raise InputError(f"has a camera matrix of {len(numbers)} numbers, not 9; check it")
@@ -199,8 +199,6 @@ def _lens(record: Record) -> Record:
         name = _key(record[key]).removeprefix("rs2").removeprefix("distortion")
         if "ppx" in record and name.isdigit() and int(name) < len(_REALSENSE_MODELS):
             name = _REALSENSE_MODELS[int(name)]
-        if name in _REALSENSE_MODELS[1:3] and not any(coefficients):
-            name = "none"
         if name not in _LENSES:
             raise InputError(
                 f"has the unknown lens model {str(record[key])[:40]!r}; "

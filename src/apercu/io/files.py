@@ -1,9 +1,11 @@
 """What every reader shares: limits, and errors that name the file."""
 
+import json
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from apercu.archive.atomic import PathLike
 from apercu.errors import ApercuError, InputError
@@ -53,6 +55,13 @@ def within_limit(count: int, limit: int, things: str) -> None:
 def require_whole(found: int, promised: int, things: str) -> None:
     if found < promised:
         raise InputError(f"is cut off (it has {found:,} of {promised:,} {things}); copy or export it again")
+
+
+def parsed_json(data: bytes | str) -> Any:
+    try:
+        return json.loads(data)
+    except json.JSONDecodeError as error:
+        raise InputError(f"is cut off or not JSON (line {error.lineno}: {error.msg}); mend it") from error
 
 
 def companion(owner: Path, name: str) -> Path | None:

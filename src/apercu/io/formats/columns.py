@@ -8,9 +8,18 @@ from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.cloud import Cloud
 
-PLACES = ("x y z", "easting northing elevation", "easting northing height", "east north up")
+PLACES = (
+    "x y z",
+    "points_0 points_1 points_2",
+    "pos_x pos_y pos_z",
+    "position_x position_y position_z",
+    "easting northing elevation",
+    "easting northing height",
+    "east north up",
+)
 _COLORS = ("red green blue", "r g b", "diffuse_red diffuse_green diffuse_blue", "rf gf bf")
 _NORMALS = ("nx ny nz", "normal_x normal_y normal_z", "normalx normaly normalz")
+USEFUL = frozenset(" ".join(PLACES + _COLORS + _NORMALS).split())
 
 
 def _triple(columns: Mapping[str, Array], spellings: tuple[str, ...]) -> Array | None:
@@ -55,7 +64,7 @@ def cloud_of(columns: Mapping[str, Array], viewpoint: Array | None = None) -> Cl
 
 
 def cloud_of_unnamed(table: Array) -> Cloud:
-    """The first three columns are x, y and z. Later triples are normals if of unit length, or else colours."""
+    """The first three columns are x, y and z. Then come normals, if of unit length, or else colours."""
     if table.shape[1] < 3:
         raise InputError(f"has {table.shape[1]} numbers for each point; x, y and z are needed")
     rest = table[:, 3:]

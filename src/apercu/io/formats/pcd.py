@@ -46,13 +46,17 @@ def read(file: Path) -> Stored:
 
 
 def _ascii(body: bytes, fields: _Fields, count: int) -> dict[str, Array]:
-    rows = rows_of(plain_text(body))
+    rows = rows_of(uncommented(plain_text(body)).replace(b",", b" "))
     require_whole(len(rows), count, "points")
     if len(rows) > count:
         raise InputError(f"has {len(rows):,} points, and its header counts {count:,}; mend the header")
     fields = [field for field in fields if field[0] != "_"]  # padding is not written as text
-    table, columns, first = rows.table(sum(width for _, _, width in fields), "point"), {}, 0
-    for name, dtype, width in fields:
+    if rows.lengths.max() > (needed := sum(width for _, _, width in fields)):
+        raise InputError(
+            f"has lines of {rows.lengths.max()} numbers, and its header counts {needed}; mend it"
+        )
+    table, columns, first = rows.table(needed, "point"), {}, 0
+    for name, _, width in fields:
         if width:
             columns[name] = _packed(table[:, first]) if name in ("rgb", "rgba") else table[:, first]
         first += width

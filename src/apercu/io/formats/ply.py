@@ -16,6 +16,7 @@ from apercu.io.formats.polygons import Polygons, textured
 from apercu.io.formats.text import Rows, plain_text, rows_of, runs, whole_numbers
 
 _TYPES = {
+    "bool": "uint8",
     "char": "int8",
     "uchar": "uint8",
     "short": "int16",
