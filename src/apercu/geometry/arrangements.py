@@ -244,9 +244,16 @@ def _table(stage: Stage, targets: Sequence[Mesh], occlusion: float | None) -> No
 def _pile(stage: Stage, targets: Sequence[Mesh], occlusion: float | None) -> None:
     rng = stage.rng
     strangers = [stage.next_clutter(False, 1.2) for _ in range(max(0, 5 - len(targets)) + 3 * (not targets))]
-    # Two or three layers deep.
-    footprint = sum(np.linalg.norm(mesh.area_vectors, axis=1).sum() for mesh in targets) / (3 * stage.size**2)
-    side = np.sqrt((footprint + 0.3 * len(strangers)) * rng.uniform(0.8, 1.6))
+    choices = []  # of orientations for each target; the one that settles lowest is taken
+    for target in targets:
+        if rng.random() < 0.35:
+            rotations = [random_rotation(rng), random_rotation(rng)]
+        else:
+            rotations = [stage.resting(target, 35 * (rng.random() < 0.7))]
+        choices.append([Piece.of(target, rotation / stage.size) for rotation in rotations])
+    pieces = [*strangers, *(choice[0] for choice in choices)]
+    covered = sum(np.isfinite(piece.under).sum() for piece in pieces) * CELL**2
+    side = np.sqrt(covered * rng.uniform(0.7, 1.4))  # about two layers, given the gaps
     longest = max([1.2, *(target.diameter / stage.size for target in targets)])
     half = np.maximum(side * np.array([1.15, 0.87]) + 0.3, 1.25 * longest) / 2
     stage.lay_floor(targets, half.max())
@@ -259,13 +266,8 @@ def _pile(stage: Stage, targets: Sequence[Mesh], occlusion: float | None) -> Non
 
     for piece in strangers:
         stage.put(*lowest(piece)[1:])
-    for target in targets:
-        if rng.random() < 0.35:
-            rotations = [random_rotation(rng), random_rotation(rng)]
-        else:
-            rotations = [stage.resting(target, 35 * (rng.random() < 0.7))]
-        tries = (lowest(Piece.of(target, rotation / stage.size)) for rotation in rotations)
-        stage.put(*min(tries, key=lambda landing: landing[0])[1:], target=True)
+    for choice in choices:
+        stage.put(*min(map(lowest, choice), key=lambda landing: landing[0])[1:], target=True)
 
     top = max(place[2] + piece.extent[2] for piece, place in stage.heap.placed)
     focus, width = np.array([0, 0, top / 2]), 2.2 * half.max()

@@ -29,6 +29,7 @@ class Camera:
     distortion: tuple[float, ...] = ()
     lens: str = "brown"
     depth_scale: float | None = None  # metres a count, where the camera's file states it
+    focal_is_estimate: bool = False  # of a photo without calibration, whose focal length a search may refine
 
     def __post_init__(self) -> None:
         try:
@@ -43,7 +44,9 @@ class Camera:
         if not all(map(math.isfinite, numbers)) or min(self.fx, self.fy, self.width, self.height) <= 0:
             raise InputError(f"a camera needs finite values, and a focal length and size above zero: {self}")
         if self.width * self.height > MAX_PIXELS:
-            raise InputError(f"a camera of {self.width}x{self.height} is past the limit of {MAX_PIXELS:,} pixels")
+            raise InputError(
+                f"a camera of {self.width}x{self.height} is past the limit of {MAX_PIXELS:,} pixels"
+            )
         if self.lens not in LENS_MODELS:
             raise InputError(f"unknown lens model '{self.lens}'; use one of: {', '.join(LENS_MODELS)}")
         if len(self.distortion) not in LENS_MODELS[self.lens]:
@@ -71,7 +74,9 @@ class Camera:
 
     def lift(self, columns: Array, rows: Array, depth: Array) -> Array:
         """(..., 3) camera-frame points."""
-        return np.stack([(columns - self.cx) * depth / self.fx, (rows - self.cy) * depth / self.fy, depth], -1)
+        return np.stack(
+            [(columns - self.cx) * depth / self.fx, (rows - self.cy) * depth / self.fy, depth], -1
+        )
 
     def resized(self, width: int, height: int) -> "Camera":
         """The camera of this one's image, resampled to another size."""

@@ -39,7 +39,9 @@ class Mesh:
 
     def __repr__(self) -> str:
         size = " x ".join(f"{side:.4g}" for side in np.ptp(self.vertices, axis=0))
-        return f"Mesh({len(self.vertices)} vertices, {len(self.faces)} faces, {len(self.edges)} edges, {size})"
+        return (
+            f"Mesh({len(self.vertices)} vertices, {len(self.faces)} faces, {len(self.edges)} edges, {size})"
+        )
 
     @cached_property
     def centre(self) -> Array:
@@ -79,14 +81,18 @@ class Mesh:
         faces = np.searchsorted(np.cumsum(areas), spots, "right").clip(max=np.flatnonzero(areas)[-1])
         weights = rng.dirichlet(np.ones(3), count)
         points = np.einsum("nk,nkd->nd", weights, self.vertices[self.faces[faces]])
-        return Cloud(points, self.colors_at(faces, weights), self.area_vectors[faces] / areas[faces, None]), faces
+        return Cloud(
+            points, self.colors_at(faces, weights), self.area_vectors[faces] / areas[faces, None]
+        ), faces
 
     def colors_at(self, faces: Array, weights: Array) -> Array | None:
         """RGB at (n, 3) barycentric `weights` within `faces`, or None for a mesh without colour."""
         if self.texture is not None and self.uv is not None:
             u, v = np.einsum("nk,nkd->dn", weights, self.uv[self.faces[faces]]) % 1
             height, width = self.texture.shape[:2]
-            return self.texture[np.rint((1 - v) * (height - 1)).astype(int), np.rint(u * (width - 1)).astype(int)]
+            return self.texture[
+                np.rint((1 - v) * (height - 1)).astype(int), np.rint(u * (width - 1)).astype(int)
+            ]
         if self.colors is None:
             return None
         blend = np.einsum("nk,nkd->nd", weights, self.colors[self.faces[faces]])

@@ -15,12 +15,13 @@ from apercu.arrays import Array
 from apercu.compiled import inline, kernel
 from apercu.geometry.camera import Camera
 from apercu.geometry.mesh import Mesh
+from apercu.geometry.triples import Vector, cross, dot, minus
 
 NEAR = 1e-6  # nothing nearer than this is drawn
 PLAIN_COLOR = (180, 180, 180)  # of a mesh that has none
 _SLACK = 1e-7  # pixels by which triangles overlap, so that rounding opens no crack between them
 
-Vector = tuple[float, float, float]
+
 Intrinsics = tuple[float, float, float, float]
 Box = tuple[int, int, int, int]  # top, bottom, left, right; the ends are exclusive
 
@@ -87,13 +88,8 @@ def _placed(pose: Array, vertices: Array, index: int) -> Vector:
 
 
 @inline
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@inline
 def _normal(a: Vector, b: Vector, c: Vector) -> Vector:
-    return _cross((b[0] - a[0], b[1] - a[1], b[2] - a[2]), (c[0] - a[0], c[1] - a[1], c[2] - a[2]))
+    return cross(minus(b, a), minus(c, a))
 
 
 @inline
@@ -140,12 +136,12 @@ def _draw(
         b = screen[j, 0], screen[j, 1], screen[j, 2]
         c = screen[k, 0], screen[k, 1], screen[k, 2]
         plane = _normal(a, b, c)
-        volume = plane[0] * a[0] + plane[1] * a[1] + plane[2] * a[2]
+        volume = dot(plane, a)
         if not 0 < abs(volume) < np.inf:
             continue
         sign = 1.0 if volume > 0 else -1.0
         nearest, farthest = max(min(a[2], b[2], c[2]), 0.0), max(a[2], b[2], c[2])
-        edge_a, edge_b, edge_c = _cross(b, c), _cross(c, a), _cross(a, b)
+        edge_a, edge_b, edge_c = cross(b, c), cross(c, a), cross(a, b)
         for row in range(int(top), int(bottom) + 1):
             start, end = _narrowed(left, right, edge_a, sign, row)
             start, end = _narrowed(start, end, edge_b, sign, row)
@@ -216,7 +212,7 @@ def _fill_color(
                 i, j, k = faces[index, 0], faces[index, 1], faces[index, 2]
                 a, b, c = _placed(pose, vertices, i), _placed(pose, vertices, j), _placed(pose, vertices, k)
                 x, y = (column - cx) / fx, (row - cy) / fy
-                edge_a, edge_b, edge_c = _cross(b, c), _cross(c, a), _cross(a, b)
+                edge_a, edge_b, edge_c = cross(b, c), cross(c, a), cross(a, b)
                 p = abs(edge_a[0] * x + edge_a[1] * y + edge_a[2])
                 q = abs(edge_b[0] * x + edge_b[1] * y + edge_b[2])
                 r = abs(edge_c[0] * x + edge_c[1] * y + edge_c[2])

@@ -47,7 +47,7 @@ class DepthSensor:
             step=rng.uniform(0.3, 1) if stereo else rng.uniform(1, 2.5),
             baseline=rng.uniform(0.02, 0.12) * rng.choice((-1, 1)),
             grazing=rng.uniform(0.03, 0.3),
-            holes=rng.uniform(1.9, 3.5),
+            holes=rng.uniform(2.4, 4.2),
             ragged=rng.uniform(0.5, 1.5),
             fattening=rng.uniform(0, 3 if stereo else 1.5),
             blind_edge=0.0 if stereo else max(0.0, rng.uniform(-2, 2.5)),
@@ -87,11 +87,15 @@ class DepthSensor:
         return seen
 
 
-def photograph(rendering: Rendering, rng: np.random.Generator) -> Array:
-    """(h, w, 3) RGB under a random light, gain and colour cast. A mesh without colour gets a random one."""
+def photograph(rendering: Rendering, rng: np.random.Generator, targets: int = 0) -> Array:
+    """(h, w, 3) RGB under a random light, gain and colour cast.
+
+    A mesh without colour gets a random one, which copies among the first `targets` meshes share.
+    """
     count = len(rendering.meshes)
     greys, tints = rng.uniform(30, 235, (count, 1)), rng.normal(0, 80, (count, 3)) * rng.random((count, 1))
-    color = rendering.painted((greys + tints).clip(10, 250))
+    first_copies = [rendering.meshes.index(mesh) for mesh in rendering.meshes[:targets]]
+    color = rendering.painted((greys + tints).clip(10, 250)[[*first_copies, *range(targets, count)]])
     light = rng.normal((0, -0.5, -1), 0.5)
     ambient = rng.uniform(0.45, 0.8)
     light *= (1.1 - ambient) / np.linalg.norm(light)
@@ -163,6 +167,7 @@ def _spoil_edges(disparity: Array, first: Array, second: Array, settings: Array,
             ):
                 value = other
             spread, gap = int(fattening * (1 + 0.4 * p) + 0.5), int(blind_edge * (1 + 0.4 * q) + 0.5)
+            spread = spread if blind_edge == 0 else min(spread, gap)
             for way in range(2):
                 nearer = _nearer_across_edge(disparity, row, column, way * spread, (1 - way) * spread, jump)
                 value = nearer if nearer > value + jump else value
@@ -193,13 +198,13 @@ def _drop_out(
         for place in range(width):
             column = place if shift < 0 else width - 1 - place
             speck, x = _noise(specks, row, column), (column - cx) / fx
-            in_second_eye = place - abs(shift) * disparity[row, column]
+            in_second_eye = place + abs(shift) * disparity[row, column]
             horizon = max(horizon, in_second_eye)
             facing = normals[row, column, 0] * x + normals[row, column, 1] * y + normals[row, column, 2]
             steep = facing**2 < (grazing * (1 + 0.3 * speck)) ** 2 * (1 + x * x + y * y)
             dark = _noise(blotches, row, column) + 0.3 * speck > holes[instance[row, column]]
             shadowed = in_second_eye < horizon - 2 - abs(speck)
-            if dark or (disparity[row, column] > 0 and (steep or shadowed or disparity[row, column] < 0.15)):
+            if dark or steep or shadowed or disparity[row, column] < 0.15:
                 out[row, column] = 0
 
 

@@ -65,7 +65,9 @@ def stage_scene(
         sensor = DepthSensor.random(rng, size, stage.distance * size)
     else:
         sensor = DepthSensor(noise=noise, distance=stage.distance * size, jump=0.1 / stage.distance)
-    frame = Frame(camera=camera, depth=sensor.measure(rendering, rng), color=photograph(rendering, rng))
+    frame = Frame(
+        camera=camera, depth=sensor.measure(rendering, rng), color=photograph(rendering, rng, len(targets))
+    )
 
     count = len(targets)
     shown = [

@@ -21,7 +21,7 @@ from apercu.geometry.poses import (
 MAX_ORDER = 720
 # Equivalents tie, and so jump, where two are as near the reference. This one is oblique, which keeps the
 # ties away from the poses that cells favour: those square to the camera.
-_STEADY_REFERENCE = pose_from(rotation_about((0.5, 0.28, 0.82), 0.6), 0)
+_STEADY_REFERENCE = pose_from(rotation_about((0.42, 0.59, 0.69), 0.80), 0)
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,7 +28,7 @@ from apercu.geometry.symmetry import Symmetry
 
 _MAX_ORDER = 64
 _SAMPLES = 30_000
-_OUTLYING = 0.002  # the share of the surface that may lie beyond the tolerance
+_OUTLYING = 0.002  # the share of the surface that is too small to count as a feature
 _CELL = 1 / 64  # of the look-up grid, in diameters
 _X, _Z = np.array([1.0, 0, 0]), np.array([0, 0, 1.0])
 _UNEVEN_TURNS = np.radians([180, 90, 137.5, 52.5, 32.5, 20, 105, 12.4])  # no n-fold shape passes them all
@@ -67,16 +67,22 @@ class _Surface:
         return np.sqrt(_squared_gaps(*self.near(moved(poses, self.points[:count])), _CELL).mean(-1))
 
     def survives(self, pose: Array, count: int) -> bool:
-        """Whether all but a speck of the surface stays within tolerance."""
+        """Whether the surface stays within tolerance, and no feature stands out from its roughness by more.
+
+        A CAD model has no roughness, so its smallest boss counts. A scan's dents are forgiven.
+        """
         points = moved(pose, self.points[:count])
         offsets, normals = self.near(points)
-        doubtful = points[_squared_gaps(offsets, normals, 0) > self.tolerance**2]
-        gaps, nearest = self.tree.query(doubtful, distance_upper_bound=self.tolerance + self.spacing)
-        met = np.isfinite(gaps)
-        squares = _squared_gaps(
-            doubtful[met] - self.points[nearest[met]], self.normals[nearest[met]], self.spacing
+        squares = _squared_gaps(offsets, normals, 2 * _CELL)
+        doubtful = np.flatnonzero(_squared_gaps(offsets, normals, 0) > self.tolerance**2)
+        gaps, nearest = self.tree.query(
+            points[doubtful], distance_upper_bound=2 * self.tolerance + self.spacing
         )
-        return bool(len(doubtful) - (squares <= self.tolerance**2).sum() <= _OUTLYING * count)
+        nearest = nearest.clip(max=_SAMPLES - 1)
+        exact = _squared_gaps(points[doubtful] - self.points[nearest], self.normals[nearest], self.spacing)
+        squares[doubtful] = np.where(np.isfinite(gaps), exact, 1)
+        roughness, bulk, feature = np.sqrt(np.quantile(squares, [0.9, 0.95, 1 - _OUTLYING]))
+        return bool(bulk <= self.tolerance and feature <= self.tolerance + roughness)
 
     def fitted(self, frame: Array, template: Array) -> Array:
         """Gauss-Newton on the frame, for the point-to-plane distances after each of the template's poses."""
@@ -134,10 +140,10 @@ def _guesses(surface: _Surface) -> Iterator[tuple[Symmetry, Array, Array]]:
     frames = pose_from(basis_around(axes).swapaxes(1, 2), 0)
 
     def best_frames(template: Array, among: Array, count: int = 1) -> list[Array]:
-        """The frames that suit the template best, with axes well apart, each fitted."""
+        """The frames that suit the template best, with axes well apart."""
         misfits = surface.misfit(among[:, None] @ template @ inverse(among)[:, None], 64).max(1)
         found = []
-        while len(found) < count and misfits.min() < 1.5 * surface.tolerance:
+        while len(found) < count and misfits.min() < 0.9 * surface.tolerance + 0.002:
             frame = among[misfits.argmin()]
             misfits[np.abs(among[:, :3, 2] @ frame[:3, 2]) > 0.9] = np.inf
             found.append(frame)
@@ -151,7 +157,7 @@ def _guesses(surface: _Surface) -> Iterator[tuple[Symmetry, Array, Array]]:
     for order in range(2, _MAX_ORDER + 1):
         steps = np.unique([1, order // 3 or 1, order // 2]) if order > 5 else np.ones(1)
         probe = pose_from(rotation_about(_Z, steps * 2 * np.pi / order), 0)
-        for rough in best_frames(probe, frames if order <= 6 else frames[:3], 3 if order == 2 else 1):
+        for rough in best_frames(probe, frames if order <= 12 else frames[:3], 3 if order == 2 else 1):
             cyclic = Symmetry.n_fold(order)
             frame = surface.confirmed(rough, cyclic.discrete[1:])
             if frame is None:

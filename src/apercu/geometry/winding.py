@@ -1,0 +1,98 @@
+"""Which side of each face is the outside, judged by what can be seen of it from all round."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.geometry.camera import Camera
+from apercu.geometry.mesh import Mesh
+from apercu.geometry.poses import basis_around, pose_from, sphere_directions
+from apercu.geometry.render import render
+from apercu.geometry.simplify import welded
+
+_STANDOFF = 20.0  # diameters
+_CAMERA = Camera(fx=120 * _STANDOFF, fy=120 * _STANDOFF, cx=79.5, cy=79.5, width=160, height=160)
+_WAYS = np.r_[sphere_directions(32)[:16], -sphere_directions(32)[:16]]  # in pairs, so that a flat sheet ties
+
+
+def wound_outwards(mesh: Mesh) -> Mesh:
+    """The mesh with its faces anticlockwise from outside; the same object if they already are.
+
+    Each connected sheet is wound one way, with its more exposed side out. One whose sides are equally
+    exposed, or hidden, keeps the winding of most of its area.
+    """
+    flips = _outward_flips(mesh, *_exposure(mesh))
+    return flipped(mesh, flips) if flips.any() else mesh
+
+
+def is_one_sided(mesh: Mesh) -> bool:
+    """Whether the mesh is so open, as a scan from one place is, that a quarter of what shows is its inside."""
+    front, back = _exposure(mesh)
+    inside = np.where(_outward_flips(mesh, front, back), front, back)
+    return bool(inside.sum() > 0.25 * (front + back).sum())
+
+
+def flipped(mesh: Mesh, which: Array) -> Mesh:
+    return replace(mesh, faces=np.where(which[:, None], mesh.faces[:, ::-1], mesh.faces))
+
+
+def sheets(mesh: Mesh) -> tuple[Array, Array]:
+    """The number of the connected sheet that each face is in, and the flips that wind each sheet one way."""
+    from scipy.sparse import coo_matrix
+    from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+
+    count = len(mesh.faces)
+    a, b, clash = _neighbours(mesh)
+    if not clash.any():
+        graph = coo_matrix((np.ones(len(a), np.int8), (a, b)), (count, count))
+        return connected_components(graph, directed=False)[1], np.zeros(count, bool)
+
+    # Winding spreads along the flattest joins, so that one bad face does not turn all that lies beyond it.
+    normals = mesh.area_vectors / (np.linalg.norm(mesh.area_vectors, axis=1, keepdims=True) + 1e-300)
+    bends = 2 - np.where(clash, -1, 1) * np.einsum("nd,nd->n", normals[a], normals[b])
+    tree = minimum_spanning_tree(coo_matrix((bends, (a, b)), (count, count))).tocoo()
+    low, high = np.minimum(tree.row, tree.col).astype(np.int64), np.maximum(tree.row, tree.col)
+    crossed = clash[np.searchsorted(a * count + b, low * count + high)]
+    # Each face has two nodes, for its two sides. A sheet's sides are then two components.
+    joins = np.r_[low, low + count], np.r_[high + count * crossed, high + count * ~crossed]
+    graph = coo_matrix((np.ones(2 * len(low), np.int8), joins), (2 * count, 2 * count))
+    fronts, backs = connected_components(graph, directed=False)[1].reshape(2, count)
+    return np.minimum(fronts, backs), fronts > backs
+
+
+def _neighbours(mesh: Mesh) -> tuple[Array, Array, Array]:
+    """Sorted pairs of faces that are the only two on an edge, and whether their windings clash."""
+    vertices, faces, original = welded(mesh.vertices, mesh.faces)
+    starts, ends = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+    edges = np.minimum(starts, ends) * len(vertices) + np.maximum(starts, ends)
+    order = np.argsort(edges)
+    same = np.r_[False, np.diff(edges[order]) == 0, False]
+    pairs = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
+    first, second = np.sort([order[pairs], order[pairs + 1]], axis=0)
+    a, b = original[first // 3], original[second // 3]
+    _, once = np.unique(a * len(mesh.faces) + b, return_index=True)
+    return a[once], b[once], (starts[first] == starts[second])[once]
+
+
+def _exposure(mesh: Mesh) -> tuple[Array, Array]:
+    """The number of pixels that show each face's front, and its back, in views from all round."""
+    sides = []
+    for way, rotation in zip(_WAYS, basis_around(-_WAYS), strict=True):
+        eye = mesh.centre + _STANDOFF * mesh.diameter * way
+        shown = render(_CAMERA, [mesh], [pose_from(rotation, -rotation @ eye)]).face
+        faces = shown[shown >= 0]
+        away = np.einsum("nd,nd->n", mesh.area_vectors[faces], mesh.vertices[mesh.faces[faces, 0]] - eye) > 0
+        sides.append(2 * faces + away)
+    counts = np.bincount(np.concatenate(sides), minlength=2 * len(mesh.faces))
+    return counts[::2], counts[1::2]
+
+
+def _outward_flips(mesh: Mesh, front: Array, back: Array) -> Array:
+    if len(mesh.faces) == 0:
+        return np.zeros(0, bool)
+    sheet, flips = sheets(mesh)
+    signs = np.where(flips, -1, 1)
+    lead, total = np.bincount(sheet, signs * (front - back)), np.bincount(sheet, front + back)
+    majority = np.bincount(sheet, signs * np.linalg.norm(mesh.area_vectors, axis=1))
+    return flips ^ (np.where(np.abs(lead) > 0.03 * total, lead, majority) < 0)[sheet]
