@@ -1,0 +1,170 @@
+"""Knowledge sources: generators make hypotheses, verifiers measure them, selectors choose among them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
+
+from apercu.errors import InputError
+
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Source:
+    """It is ready when the context offers all that it `needs`. Raise `version` when its answers change."""
+
+    name: str
+    function: Function
+    needs: frozenset[str] = frozenset()
+    version: int = 1
+    summary: str = ""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Generator(Source):
+    """`function(context, *rows, **variant)` returns new rows, best first, as a dictionary of columns.
+
+    Its optional "parents" entry gives each new row's position in each argument: one array, or a tuple
+    with an array or None for each. Only an argument with parents can be given a precondition. A
+    generator of several `batches` is also passed `batch=`, and must answer for any number.
+    """
+
+    inputs: tuple[str, ...]
+    output: str
+    variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    batches: int = 1
+    loops: int = 2  # how often one route may pass through it
+    general: bool = False  # assumes nothing of the scene, so that every strategy may end with it
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A number that a verifier returns, with the prior on its weight in the log-odds of being right.
+
+    Without a `spread` the weight is learned from the cases alone. A spread of zero fixes it.
+    """
+
+    name: str
+    weight: float = 0.0
+    spread: float | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Verifier(Source):
+    """`function(context, rows)` returns (rows, measures) numbers, or (rows,) for one measure."""
+
+    level: str
+    measures: tuple[Measure, ...]
+    bias: float = 0.0  # its part of the prior log-odds
+    essential: bool = False  # the final verdict may not go without it
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(measure.name for measure in self.measures)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Selector(Source):
+    """`function(context, rows)` returns the positions of the rows worth keeping, best first.
+
+    The verifiers that it `reads` are run first. The learner chooses how many to keep among `keeps`.
+    """
+
+    level: str
+    reads: tuple[str, ...] = ()
+    keeps: tuple[int, ...] = (1, 4, 16)
+
+
+def _declared(kind: type, function: Function, name: str | None, needs: Iterable[str], **rest: Any) -> Any:
+    summary = " ".join((function.__doc__ or "").split("\n\n")[0].split())
+    name = name or function.__name__.replace("_", " ")
+    return kind(name=name, function=function, needs=frozenset(needs), summary=summary, **rest)
+
+
+def generator(
+    output: str,
+    *,
+    inputs: Sequence[str] = (),
+    name: str | None = None,
+    needs: Iterable[str] = (),
+    **options: Any,
+) -> Callable[[Function], Generator]:
+    """Declares a `Generator` of rows of level `output` from rows of the levels `inputs`."""
+    return lambda function: _declared(
+        Generator, function, name, needs, inputs=tuple(inputs), output=output, **options
+    )
+
+
+def verifier(
+    level: str,
+    *,
+    measures: Sequence[str | Measure] = (),
+    name: str | None = None,
+    needs: Iterable[str] = (),
+    **options: Any,
+) -> Callable[[Function], Verifier]:
+    """Declares a `Verifier`. With no `measures` it returns one, named after it."""
+
+    def declare(function: Function) -> Verifier:
+        given = measures or [name or function.__name__.replace("_", " ")]
+        made = tuple(Measure(measure) if isinstance(measure, str) else measure for measure in given)
+        return _declared(Verifier, function, name, needs, level=level, measures=made, **options)
+
+    return declare
+
+
+def selector(
+    level: str, *, name: str | None = None, needs: Iterable[str] = (), **options: Any
+) -> Callable[[Function], Selector]:
+    """Declares a `Selector`."""
+    return lambda function: _declared(Selector, function, name, needs, level=level, **options)
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """The sources that a strategy may use to reach the `goal` level.
+
+    Two kinds are not the learner's to drop. `contest(context, rows, log_odds)` returns the positions
+    of the accepted rows that can all be true, best first. Each `finish` generator then takes those
+    rows, and the same keyword `log_odds`, and returns one improved row for each that it upholds.
+    """
+
+    goal: str
+    sources: Sequence[Source]
+    contest: Function | None = None
+    finish: Sequence[Generator] = ()
+
+    def __post_init__(self) -> None:
+        names = [source.name for source in self.sources]
+        names += [
+            f"{name}' of '{source.level}"
+            for source in self.sources
+            if isinstance(source, Verifier)
+            for name in source.names
+        ]
+        for name in {name for name in names if names.count(name) > 1}:
+            raise InputError(f"two sources or measures are named '{name}'; rename one")
+
+    @cached_property
+    def generators(self) -> dict[str, Generator]:
+        """Each variant as a generator of its own, named "source (variant)"."""
+        found = {}
+        for source in self.sources:
+            if isinstance(source, Generator):
+                for variant, settings in (source.variants or {"": {}}).items():
+                    name = f"{source.name} ({variant})" if variant else source.name
+                    found[name] = replace(source, name=name, function=partial(source.function, **settings))
+        return found
+
+    @cached_property
+    def verifiers(self) -> dict[str, Verifier]:
+        return {source.name: source for source in self.sources if isinstance(source, Verifier)}
+
+    @cached_property
+    def selectors(self) -> dict[str, Selector]:
+        return {source.name: source for source in self.sources if isinstance(source, Selector)}
+
+    @cached_property
+    def versions(self) -> dict[str, int]:
+        return {name: s.version for name, s in (self.generators | self.verifiers | self.selectors).items()}

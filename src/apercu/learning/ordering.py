@@ -1,0 +1,166 @@
+"""From the paper's one term to routes in order: cheap ones first, ending in a general one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from apercu.learning.dependencies import Cover
+from apercu.learning.dnf import Term
+from apercu.learning.preconditions import LENIENT, STRICT, Literal
+from apercu.learning.record import Record, Truth
+from apercu.learning.replay import Attempt, Replay
+
+STOPS = (3.0, 4.0, 5.0, 6.5, 8.0, np.inf)  # log-odds; the least is right 19 times in 20
+MAX_LEADING = 8
+WORTH = 0.02  # a change must save this share of the time, or it fits the timings' noise
+
+
+@dataclass(frozen=True)
+class Plan:
+    attempts: tuple[Attempt, ...]
+    stop: float
+
+
+def uniform_route(replay: Replay, goal_link: int, leniency: int) -> Term:
+    links = [~goal_link, *replay.record.lineage(goal_link)]
+    return frozenset(Literal(link, max(leniency, replay.conditions.leniencies(link)[0])) for link in links)
+
+
+def _is_general(record: Record, goal_link: int) -> bool:
+    return any(
+        record.catalog.generators[record.links[n].generator].general for n in record.lineage(goal_link)
+    )
+
+
+def working_links(record: Record) -> list[int]:
+    """The goal links on whose way no generator or selector raised."""
+
+    def sources(link: int) -> set[str]:
+        return {record.links[link].generator, *record.yields[link].ranks}
+
+    return [
+        g
+        for g in record.goal_links
+        if not any(sources(n) & record.failures.keys() for n in record.lineage(g))
+    ]
+
+
+class Planner:
+    """Seeks the plan of least expected cost that solves `needed` training cases, or as many as it can."""
+
+    def __init__(self, replay: Replay, needed: int, wrong: float) -> None:
+        self.replay, self.train = replay, replay.conditions.train
+        self.counted = self.train & replay.record.present
+        self.needed, self.wrong_allowed = needed, int(wrong * self.train.sum())
+        self.considered: dict[int, float] = {}  # the least seconds seen for each number of cases solved
+
+    def tally(self, attempts: tuple[Attempt, ...], stop: float) -> tuple[int, int, float]:
+        outcome = self.replay.outcome(attempts, stop)
+        solved, seconds = int(outcome.right[self.counted].sum()), float(outcome.seconds[self.train].mean())
+        self.considered[solved] = min(seconds, self.considered.get(solved, np.inf))
+        return solved, int(outcome.wrong[self.train].sum()), seconds
+
+    def loss(self, plan: Plan) -> tuple[int, float]:
+        solved, wrong, seconds = self.tally(plan.attempts, plan.stop)
+        return max(self.needed - solved, 0) + max(wrong - self.wrong_allowed, 0), seconds
+
+    def general(self) -> tuple[Attempt, ...]:
+        """The best route that assumes nothing, with twice the effort that any case needed of it."""
+        record = self.replay.record
+        links = [link for link in working_links(record) if _is_general(record, link)]
+        options = [tuple(self.replay.attempts(uniform_route(self.replay, link, LENIENT))) for link in links]
+        tallies = [self.tally(attempts, STOPS[0]) for attempts in options]
+        if not options:
+            return ()
+        most = max(solved for solved, _, _ in tallies)
+        best = options[
+            min(range(len(options)), key=lambda n: (tallies[n][0] < most - most // 50, tallies[n][2]))
+        ]
+        reached = np.array([attempt.truth == Truth.RIGHT for attempt in best])[:, self.counted]
+        return best[: 2 * (reached.argmax(0).max(initial=0) + 1)] if reached.any() else best
+
+    def plan(self, cover: Cover, only_term: bool) -> Plan:
+        replay, tail = self.replay, self.general()
+        links = working_links(replay.record)
+        seen = dict.fromkeys(
+            route for routes in cover.routes.values() for route in routes if ~min(route).link in links
+        )
+        in_term = [route for route in seen if route <= cover.term]
+        uniform = [uniform_route(replay, link, leniency) for link in links for leniency in (STRICT, LENIENT)]
+        routes = (
+            in_term
+            if only_term
+            else dict.fromkeys([*in_term, *(route for route in uniform if route in seen)])
+        )
+        candidates = [attempt for route in routes or uniform[-1:] for attempt in replay.attempts(route)]
+        solved, wrong, _ = self.tally((*candidates, *tail), np.inf)
+        self.needed, self.wrong_allowed = (
+            min(self.needed, solved - solved // 50),
+            max(self.wrong_allowed, wrong),
+        )
+
+        def completed(leading: tuple[Attempt, ...], stop: float) -> Plan:
+            return Plan(tuple(dict.fromkeys((*leading, *tail))) or tuple(candidates[:1]), stop)
+
+        leading, stop = (
+            self._greedy(candidates),
+            min(s for s in STOPS if s > self._strongest_alarm(candidates)),
+        )
+        loss, stops = self.loss(completed(leading, stop)), [s for s in STOPS if s >= stop]
+        while True:
+            changes = [(changed, stop) for changed in self._changes(leading, candidates)] + [
+                (leading, s) for s in stops
+            ]
+            losses = [self.loss(completed(*change)) for change in changes]
+            # A longer list must pay its way, and a shorter one need only be nearly as good.
+            growth = [len(changed) - len(leading) for changed, _ in changes]
+            scores = [
+                (short, s * (1 + WORTH * (g if g else 0.5)))
+                for (short, s), g in zip(losses, growth, strict=True)
+            ]
+            best = min(range(len(changes)), key=scores.__getitem__)
+            if scores[best] >= (loss[0], loss[1] * (1 - 1e-3 * (growth[best] >= 0))):
+                return completed(leading, stop)
+            (leading, stop), loss = changes[best], losses[best]
+
+    def _strongest_alarm(self, candidates: list[Attempt]) -> float:
+        """A wrong row must seldom be enough to end the search."""
+        alarms = np.max([np.where(a.truth == Truth.WRONG, a.log_odds, -np.inf) for a in candidates], 0)[
+            self.train
+        ]
+        return float(min(np.sort(alarms)[-1 - len(alarms) // 50], STOPS[-2] - 0.1))
+
+    def _greedy(self, candidates: list[Attempt]) -> tuple[Attempt, ...]:
+        """Appends the attempt that solves most new cases for its cost, until enough are solved."""
+        chosen: tuple[Attempt, ...] = ()
+        solved, seconds = 0, 0.0
+        while (
+            solved < self.needed and len(chosen) < MAX_LEADING and (options := self._next(chosen, candidates))
+        ):
+            tallies = [self.tally((*chosen, attempt), STOPS[0]) for attempt in options]
+            best = int(
+                np.argmax([(more - solved) / (max(cost - seconds, 0) + 1e-7) for more, _, cost in tallies])
+            )
+            if tallies[best][0] <= solved:
+                break
+            chosen, (solved, _, seconds) = (*chosen, options[best]), tallies[best]
+        return chosen
+
+    def _next(self, chosen: tuple[Attempt, ...], candidates: list[Attempt]) -> list[Attempt]:
+        """Each route's first unused batch. Batches are alike, so a lucky later one must not be picked."""
+        unused = [attempt for attempt in candidates if attempt not in chosen]
+        return [next(batches) for _, batches in groupby(unused, key=lambda attempt: attempt.route)]
+
+    def _changes(
+        self, leading: tuple[Attempt, ...], candidates: list[Attempt]
+    ) -> Iterator[tuple[Attempt, ...]]:
+        """Deletions, swaps of neighbours, replacements and insertions."""
+        for n in range(len(leading)):
+            rest = leading[:n] + leading[n + 1 :]
+            yield rest
+            yield (*rest[: n + 1], leading[n], *rest[n + 1 :])
+            yield from ((*rest[:n], attempt, *rest[n:]) for attempt in self._next(rest, candidates))
+        for attempt in self._next(leading, candidates) if len(leading) < MAX_LEADING else ():
+            yield from ((*leading[:n], attempt, *leading[n:]) for n in {0, len(leading)})

@@ -1,0 +1,162 @@
+"""The learner as a whole: from a record to a recognition graph, and how well it will do."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.engine.graph import RecognitionGraph
+from apercu.errors import InputError
+from apercu.learning.dependencies import Cover, Objective, cover
+from apercu.learning.ordering import Plan, Planner, working_links
+from apercu.learning.preconditions import Preconditions
+from apercu.learning.record import Record
+from apercu.learning.replay import Replay
+from apercu.learning.verdicts import folds_of, learn_verdicts
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Each case was answered by a strategy that had not seen its group."""
+
+    goal_recall: float
+    recall: float
+    recall_interval: tuple[float, float]  # 95%, Wilson's
+    wrong: float  # share of all cases, those with nothing to find included
+    seconds: float  # predicted CPU time when there is something to find; from real cases if there are any
+    absent_seconds: float
+    real_cases: int
+    rendered_cases: int
+    missed: tuple[str, ...]
+    unreached: tuple[str, ...]  # no source made a right hypothesis there, so its annotation may be wrong
+
+    @property
+    def met(self) -> bool:
+        return self.recall >= self.goal_recall
+
+    def __str__(self) -> str:
+        counts = {"real": self.real_cases, "rendered": self.rendered_cases}
+        basis = " and ".join(f"{count} {kind}" for kind, count in counts.items() if count)
+        low, high = self.recall_interval
+        text = f"recall {self.recall:.2f} ({low:.2f} to {high:.2f}) on {basis} cases, {1e3 * self.seconds:.1f} ms"
+        if self.met:
+            return f"goal met: {text}"
+        missed = ", ".join(self.missed[:6]) + (
+            f" and {len(self.missed) - 6} more" if len(self.missed) > 6 else ""
+        )
+        return f"goal of recall {self.goal_recall:g} not met: {text}; missed {missed or 'none'}"
+
+
+@dataclass(frozen=True)
+class Strategy:
+    graph: RecognitionGraph
+    validation: Validation
+    versions: dict[str, int]  # of the sources that the graph needs
+    prices: dict[str, tuple[float, float]]  # seconds a call and a row, of those and their set-ups
+    ends: tuple[float, ...]  # for each route, the share of cases with something to find that end there
+    considered: tuple[tuple[float, float], ...]  # seconds and recall of the plans that were weighed
+    terms: int | None  # in the DNF of all training cases; None past the cap
+    failures: dict[str, str]  # sources that raised during exploration, and were left out
+
+    def to_document(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> "Strategy":
+        validation = {
+            key: tuple(v) if isinstance(v, list) else v for key, v in document["validation"].items()
+        }
+        graph = RecognitionGraph.from_document(document["graph"])
+        return cls(**document | {"graph": graph, "validation": Validation(**validation)})
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A plan learned from some cases of a record. `replay.outcome` tries it on all of them."""
+
+    replay: Replay
+    cover: Cover
+    plan: Plan
+    considered: dict[int, float]
+
+
+def wilson(successes: int, trials: int, z: float = 1.96) -> tuple[float, float]:
+    if trials == 0:
+        return 0.0, 1.0
+    half = z * np.sqrt(successes * (trials - successes) / trials + z * z / 4)
+    low, high = (successes + z * z / 2 + np.array([-half, half])) / (trials + z * z)
+    return float(max(low, 0)), float(min(high, 1))
+
+
+def fit(
+    record: Record, train: Array, recall: float = 0.95, wrong: float = 0.02, objective: Objective = "cost"
+) -> Fit:
+    """Steps two and three on the cases marked in `train`."""
+    verdicts = learn_verdicts(record, train, wrong)
+    conditions = Preconditions(record, train, verdicts[0].verifiers)
+    covered = cover(conditions, recall, objective)
+    # A plan that just met the goal in training would fall short on new cases, so it needs a margin.
+    trials = int((train & record.present).sum())
+    needed = next((n for n in range(trials) if wilson(n, trials, 1.28)[0] >= recall), trials)
+    planner = Planner(Replay(conditions, verdicts), needed, wrong)
+    return Fit(planner.replay, covered, planner.plan(covered, objective != "cost"), planner.considered)
+
+
+def learn_strategy(
+    record: Record, *, recall: float = 0.95, wrong: float = 0.02, objective: Objective = "cost"
+) -> Strategy:
+    """The cheapest graph that reaches `recall`, or failing that the best; its `validation` says which."""
+    if not working_links(record):
+        raised = "".join(f"; '{source}' failed ({cause})" for source, cause in record.failures.items())
+        raise InputError(f"no chain of generators leads to the level '{record.catalog.goal}'{raised}")
+    everything = np.ones(len(record.names), bool)
+    final = fit(record, everything, recall, wrong, objective)
+    attempts, stop = final.plan.attempts, final.plan.stop
+    outcome = final.replay.outcome(attempts, stop)
+    right, mistaken = outcome.right.copy(), outcome.wrong.copy()
+    for held_out in folds_of(record, everything):
+        if not held_out.all():
+            fold = fit(record, ~held_out, recall, wrong, objective)
+            unseen = fold.replay.outcome(fold.plan.attempts, fold.plan.stop)
+            right[held_out], mistaken[held_out] = unseen.right[held_out], unseen.wrong[held_out]
+
+    def mean_seconds(cases: Array) -> float:
+        cases = cases & record.real if (cases & record.real).any() else cases
+        return float(outcome.seconds[cases].mean()) if cases.any() else 0.0
+
+    present, names = record.present, np.array(record.names)
+    solved, trials = int(right[present].sum()), int(present.sum())
+    reached = np.isin(np.arange(len(names)), list(final.cover.routes))
+    validation = Validation(
+        recall,
+        solved / max(trials, 1),
+        wilson(solved, trials),
+        float(mistaken.mean()),
+        mean_seconds(present),
+        mean_seconds(~present),
+        int((present & record.real).sum()),
+        int((present & ~record.real).sum()),
+        missed=tuple(
+            sorted(names[present & ~right].tolist(), key=lambda n: not record.real[record.names.index(n)])
+        ),
+        unreached=tuple(names[present & ~reached].tolist()),
+    )
+    graph = final.replay.graph(attempts, stop)
+    used = graph.sources().union(
+        *(s.reads for s in record.catalog.selectors.values() if s.name in graph.sources())
+    )
+    prices = {name: record.prices.get(name, (0.0, 0.0)) for name in sorted(used)}
+    for setup in sorted({setup for name in used for setup in record.setups.get(name, ())}):
+        prices[f"set-up: {setup}"] = float(record.setup_seconds[setup].mean()), 0.0
+    ended = np.maximum.accumulate([attempt.log_odds for attempt in attempts])[:, present] >= stop
+    return Strategy(
+        graph,
+        validation,
+        {name: record.catalog.versions[name] for name in sorted(used)},
+        prices,
+        tuple(np.diff(ended.sum(1) / max(trials, 1), prepend=0).tolist()),
+        tuple((seconds, count / max(trials, 1)) for count, seconds in sorted(final.considered.items())),
+        final.cover.terms,
+        record.failures,
+    )

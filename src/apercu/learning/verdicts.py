@@ -1,0 +1,190 @@
+"""The final accept or reject, which the paper left out: P(right | measures) by logistic regression."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.engine.belief import probability
+from apercu.engine.graph import Verdict
+from apercu.learning.record import Record, Truth
+
+BIAS_SPREAD = 1.5
+MAX_ACCEPT = 2.2  # a row that is right nine times in ten is an answer, whatever else it lets through
+MIN_CASES = 8
+
+
+def folds_of(record: Record, cases: Array, count: int = 3) -> list[Array]:
+    """Splits the marked cases, keeping each group together."""
+    groups = np.unique(np.array(record.groups)[cases], return_inverse=True)[1]
+    fold = np.full(len(cases), -1)
+    fold[cases] = groups % count
+    return [fold == number for number in range(count) if (fold == number).any()]
+
+
+def logistic(features: Array, labels: Array, mean: Array, spread: Array) -> Array:
+    """The most probable weights under a Gaussian prior, by Newton's method."""
+    scaled, offset, steps = features * spread, features @ mean, np.zeros(len(mean))
+
+    def loss(steps: Array) -> float:
+        return float(np.logaddexp(0, (1 - 2 * labels) * (offset + scaled @ steps)).sum() + steps @ steps / 2)
+
+    for _ in range(30):
+        chance = probability(offset + scaled @ steps)
+        curvature = (scaled.T * (chance * (1 - chance))) @ scaled + np.eye(len(mean))
+        change = np.linalg.solve(curvature, scaled.T @ (labels - chance) - steps)
+        while loss(steps + change) > loss(steps) + 1e-9:
+            change /= 2
+        steps += change
+        if np.abs(change).max() < 1e-3:
+            break
+    return mean + steps * spread
+
+
+@dataclass(frozen=True)
+class _GoalRows:
+    case: Array
+    truth: Array
+    features: Array  # the measures, then a column of ones
+    cases: int
+
+    def best(self, truth: Truth, log_odds: Array) -> Array:
+        """Each case's highest row of that truth, or -1."""
+        rows = np.flatnonzero(self.truth == truth)
+        rows, best = rows[np.argsort(log_odds[rows], kind="stable")], np.full(self.cases, -1)
+        best[self.case[rows]] = rows
+        return best
+
+    def samples(self, weights: Array, cases: Array) -> tuple[Array, Array]:
+        """The rows that decide each case, with their labels: only a best row is ever an answer.
+
+        An askew row that a right one beats says nothing of absence, so it only teaches the ranking.
+        """
+        log_odds = self.features @ weights
+        right, wrong, askew = (self.best(t, log_odds)[cases] for t in (Truth.RIGHT, Truth.WRONG, Truth.ASKEW))
+        paired = (right >= 0) & (askew >= 0)
+        good = np.r_[
+            self.features[right[right >= 0]], self.features[right[paired]] - self.features[askew[paired]]
+        ]
+        bad = self.features[np.r_[wrong[wrong >= 0], askew[(askew >= 0) & (right < 0)]]]
+        return np.r_[good, bad], np.r_[np.ones(len(good)), np.zeros(len(bad))]
+
+
+def goal_measures(record: Record, link: int, verifiers: tuple[str, ...]) -> Array:
+    made = record.yields[link]
+    return np.nan_to_num(
+        np.hstack([np.empty((len(made.case), 0)), *(made.measures[name] for name in verifiers)])
+    )
+
+
+def _ready(record: Record, verifiers: tuple[str, ...]) -> Array:
+    return record.ready(frozenset().union(*(record.catalog.verifiers[name].needs for name in verifiers)))
+
+
+def _fitted(record: Record, train: Array, verifiers: tuple[str, ...], wrong: float) -> tuple[Verdict, float]:
+    """A verdict, and its mean loss out of fold."""
+    sources = [record.catalog.verifiers[name] for name in verifiers]
+    measures = np.concatenate([goal_measures(record, link, verifiers) for link in record.goal_links])
+    priors = [measure for source in sources for measure in source.measures]
+    free = np.array([prior.spread is None for prior in priors], bool)
+    centre, scale = (measures.mean(0) * free, measures.std(0)) if len(measures) else (free * 0.0, free * 1.0)
+    rows = _GoalRows(
+        np.concatenate([record.yields[link].case for link in record.goal_links]),
+        np.concatenate([record.yields[link].truth for link in record.goal_links]),
+        np.c_[measures - centre, np.ones(len(measures))],
+        len(train),
+    )
+    mean = np.array([*(prior.weight for prior in priors), sum(source.bias for source in sources)])
+    spreads = [
+        3 / (size + 1e-9) if p.spread is None else p.spread for p, size in zip(priors, scale, strict=True)
+    ]
+    spread = np.array([*spreads, BIAS_SPREAD if any(mean) else 10.0])
+
+    def fit(cases: Array) -> Array:
+        weights = mean
+        if not any(mean):  # with no prior to rank rows by, all of them give the first ranking
+            known = cases[rows.case] & (rows.truth != Truth.UNKNOWN)
+            weights = logistic(rows.features[known], (rows.truth[known] == Truth.RIGHT) * 1.0, mean, spread)
+        for _ in range(2):
+            weights = logistic(*rows.samples(weights, cases), mean, spread)
+        return weights
+
+    ready = train & _ready(record, verifiers)
+    cases = ready if ready.sum() >= MIN_CASES else train
+    losses, alarms = [], []
+    for held_out in folds_of(record, cases):
+        weights = fit(cases & ~held_out)
+        features, labels = rows.samples(weights, held_out)
+        losses += np.logaddexp(0, (1 - 2 * labels) * (features @ weights)).tolist()
+        alarms += (features @ weights)[labels == 0].tolist()
+    allowed = int(wrong * cases.sum())
+    accept = sorted(alarms)[-allowed - 1] + 0.1 if len(alarms) > allowed else 0.0
+    weights = fit(cases)
+    bias = float(weights[-1] - weights[:-1] @ centre)
+    verdict = Verdict(verifiers, tuple(weights[:-1].tolist()), bias)
+    return replace(verdict, accept=float(np.clip(accept, 0, MAX_ACCEPT))), float(np.mean(losses or [0.0]))
+
+
+def learn_verdicts(record: Record, train: Array, wrong: float) -> tuple[Verdict, ...]:
+    """One verdict for each set of verifiers that may be ready, the fullest first.
+
+    A verifier that is not essential joins if it lowers the loss out of fold by a tenth, and by more if
+    it is slow beside the search that it judges. `accept` is set so that a share `wrong` of cases would
+    give a wrong answer, had they held no right one.
+    """
+    catalog = record.catalog
+    usable = [
+        s for s in catalog.verifiers.values() if s.level == catalog.goal and s.name not in record.failures
+    ]
+    chosen = tuple(source.name for source in usable if source.essential)
+    others = [source.name for source in usable if not source.essential]
+    search = min(
+        sum(record.yields[n].seconds[:, 0].mean() for n in record.lineage(g)) for g in record.goal_links
+    )
+    search += sum(sum(record.prices.get(name, ())) for name in chosen) + 1e-3
+
+    def burden(name: str) -> float:
+        setups = set(record.setups.get(name, ())).difference(
+            *(record.setups.get(other, ()) for other in chosen)
+        )
+        seconds = sum(record.prices.get(name, ())) + sum(
+            record.setup_seconds[setup].mean() for setup in setups
+        )
+        return float(1.1 + 0.25 * seconds / search)
+
+    while others:
+        loss = _fitted(record, train, chosen, wrong)[1]
+        gains = {
+            name: loss - (_fitted(record, train, (*chosen, name), wrong)[1] + 0.01) * burden(name)
+            for name in others
+        }
+        best = max(others, key=gains.__getitem__)
+        if gains[best] <= 0:
+            break
+        chosen = (*chosen, others.pop(others.index(best)))
+
+    needs = sorted({catalog.verifiers[name].needs for name in chosen} - {frozenset()}, key=sorted)
+    subsets = dict.fromkeys(
+        tuple(name for name in chosen if catalog.verifiers[name].needs <= frozenset().union(*offered))
+        for size in reversed(range(len(needs) + 1))
+        for offered in combinations(needs, size)
+    )
+    # With none of its verifiers ready, a verdict would accept blindly.
+    ordered = sorted((names for names in subsets if names or not chosen), key=len, reverse=True)
+    return tuple(_fitted(record, train, names, wrong)[0] for names in ordered)
+
+
+def log_odds_of(record: Record, verdicts: tuple[Verdict, ...]) -> tuple[dict[int, Array], Array]:
+    """The log-odds of each goal link's rows, and each case's `accept` level, as the runner would give them."""
+    log_odds = {link: np.full(len(record.yields[link].case), -np.inf) for link in record.goal_links}
+    accept = np.zeros(len(record.names))
+    for verdict in reversed(verdicts):
+        ready = _ready(record, verdict.verifiers)
+        accept[ready] = verdict.accept
+        for link, values in log_odds.items():
+            rows = ready[record.yields[link].case]
+            values[rows] = (
+                goal_measures(record, link, verdict.verifiers)[rows] @ verdict.weights + verdict.bias
+            )
+    return log_odds, accept
