@@ -1,0 +1,1 @@
+"""Classifying shapes by their parts: generalized cylinders, the Bayesian cascade and surface evidence."""
