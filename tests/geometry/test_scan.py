@@ -95,3 +95,15 @@ def test_signed_distances_match_brute_force_and_winding_numbers(mesh):
 def test_missing_points_have_no_distance():
     distances = signed_distances(box((2, 2, 2)), [[np.nan, 0, 0], [np.inf, 0, 0], [0, 0, 0], [0, 0, 4]])
     np.testing.assert_allclose(distances, [np.nan, np.nan, -1, 3])
+
+
+@pytest.mark.parametrize("thickness", [0.0006, 0.002])
+def test_scan_of_a_thin_plate_keeps_both_sides(thickness):
+    rng, plate = np.random.default_rng(0), box((0.1, 0.03, thickness))
+
+    mesh = mesh_from_scan(Cloud(plate.sample(20_000, rng)[0].points + rng.normal(0, 0.0001, (20_000, 3))))
+
+    surface, _ = mesh.sample(2000, rng)
+    assert not is_one_sided(mesh) and area(mesh) == pytest.approx(area(plate), rel=0.12)
+    assert (surface.points[:, 2] * surface.normals[:, 2] > 0).mean() > 0.95
+    assert np.abs(signed_distances(plate, surface.points)).mean() < 0.0002

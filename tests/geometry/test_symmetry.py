@@ -77,6 +77,8 @@ def test_scanned_cans_and_boxes_are_symmetric_and_other_scans_are_not():
         symmetry = find_symmetry(Mesh(scan.vertices, scan.faces))
         # Only its print tells the mustard bottle's front from its back.
         assert bool(symmetry) == (record["symmetric"] or "mustard" in record["name"]), record["name"]
+        if any(word in record["name"] for word in ("chef", "soup", "tuna", "bowl", "marker")):
+            assert symmetry.axis is not None, record["name"]
 
 
 DECLARED = [

@@ -13,6 +13,9 @@ MAX_PIXELS = 200_000_000
 LENS_MODELS = {"brown": (0, 4, 5, 8, 12, 14), "fisheye": (4,)}
 
 
+Intrinsics = tuple[float, float, float, float]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Camera:
     """Intrinsics in pixels; (0, 0) is the centre of the first pixel.
@@ -60,7 +63,7 @@ class Camera:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
 
     @property
-    def intrinsics(self) -> tuple[float, float, float, float]:
+    def intrinsics(self) -> Intrinsics:
         """(fx, fy, cx, cy), the form that kernels take."""
         return self.fx, self.fy, self.cx, self.cy
 

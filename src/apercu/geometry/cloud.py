@@ -38,7 +38,7 @@ class Cloud:
 
 
 def as_cloud(points: Any, colors: Any = None, normals: Any = None, viewpoint: Any = None) -> Cloud:
-    """A copy of a `Cloud`, an Open3D cloud, or an (n, 3) or organised (h, w, 3) array, with at least one point.
+    """A copy of a `Cloud`, an Open3D cloud, or an (n, 3) or (h, w, 3) array, with at least one point.
 
     The other arguments replace what the cloud itself holds.
     """

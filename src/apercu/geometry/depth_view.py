@@ -6,7 +6,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import inline, kernel
-from apercu.geometry.camera import Camera
+from apercu.geometry.camera import Camera, Intrinsics
 from apercu.geometry.cloud import Cloud
 from apercu.geometry.poses import moved
 
@@ -14,7 +14,7 @@ MAX_PIXELS = 6_000_000  # a view that would have more is made coarser
 _LAYER = 5.0  # the thickness of one surface, in pixel widths
 _PINHOLE = 2  # gaps up to twice this many pixels across are closed
 
-Intrinsics = tuple[float, float, float, float]
+_NO_IMAGE = np.empty((0, 0, 3), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,8 @@ def lattice_view(cloud: Cloud, view_from_cloud: Array, sample: Array, finest: fl
     if camera is None:
         return None
     depth, color = _drawn(cloud, view_from_cloud, camera, blend=stride > 1 or camera.fx != fx)
-    if np.count_nonzero(depth[1:] * depth[:-1]) < 0.6 * np.count_nonzero(depth):
+    filled = depth > 0
+    if np.count_nonzero(filled[1:] & filled[:-1]) < 0.6 * np.count_nonzero(filled):
         return None  # thinned out since it was lifted
     return DepthView(camera, depth, color, view_from_cloud, sees_free_space=True)
 
@@ -72,9 +73,6 @@ def splatted(cloud: Cloud, view_from_cloud: Array, pitch: float, field: float) -
         depth, _closed(depth), _LAYER / camera.fx, _NO_IMAGE if color is None else color
     )
     return DepthView(camera, depth, color, view_from_cloud)
-
-
-_NO_IMAGE = np.empty((0, 0, 3), np.uint8)
 
 
 def _lattice(tangents: Array) -> tuple[float, float, float] | None:
@@ -182,12 +180,10 @@ def _draw(
             elif z <= depth[row, column] * (1 + layer):
                 sums[row, column, 0] += z - depth[row, column]
                 sums[row, column, 1] += 1
-    for row in range(height):
-        for column in range(width):
-            if depth[row, column] == np.inf:
-                depth[row, column] = 0
-            elif layer:
-                depth[row, column] += sums[row, column, 0] / max(sums[row, column, 1], 1)
+    for i in range(height):
+        for j in range(width):
+            behind = sums[i, j, 0] / max(sums[i, j, 1], 1) if layer else 0
+            depth[i, j] = 0 if depth[i, j] == np.inf else depth[i, j] + behind
 
 
 @kernel

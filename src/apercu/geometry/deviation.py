@@ -46,7 +46,7 @@ def _box_tree(mesh: Mesh) -> tuple[Array, Array, Array]:
     leaves = 1 << max((len(faces) // _LEAF).bit_length() - 1, 0)
     size = -(-len(faces) // leaves)
     slots = np.arange(leaves * size) % len(faces)
-    middles = sum(vertices[corner] for corner in faces.T)[slots]
+    middles = (vertices[faces[:, 0]] + vertices[faces[:, 1]] + vertices[faces[:, 2]])[slots]
     middles += np.random.default_rng(0).random(middles.shape) * 1e-9  # ties would unbalance the halves
     order = cKDTree(middles, leafsize=size).indices
     triangles = vertices[faces[slots[order]]].reshape(leaves, size, 3, 3)

@@ -82,7 +82,7 @@ class Frame:
                 part is None for part in (self.color_camera, self.color_from_depth, self.depth, self.color)
             ):
                 raise InputError(
-                    "aligning colour to depth needs both images, color_camera= and the pose color_from_depth= "
+                    "aligning colour needs both images, color_camera= and the pose color_from_depth= "
                     "(the identity, if they share a lens)"
                 )
         elif self.depth is not None and self.color is not None and self.depth.shape != self.color.shape[:2]:
@@ -132,7 +132,7 @@ class Frame:
     def rectified(self, mask: Any, *, on_color: bool = False) -> Array:
         """A mask on the caller's image, as booleans on this frame's.
 
-        With a separate colour camera, the mask is on the colour image if `on_color`, or if only that size fits.
+        With a separate colour camera, the mask is on its image if `on_color`, or if only that size fits.
         """
         if self.original_camera is None:
             raise InputError("a mask needs a frame with images, and this one is a cloud")
@@ -198,7 +198,7 @@ def _refuse(kind: str, **arguments: Any) -> None:
     for name, value in arguments.items():
         if value is not None:
             raise InputError(
-                f"{name}= does not go with {kind}; give either camera= with depth= and color=, or points= with colors="
+                f"{name}= does not go with {kind}; images take depth= and color=, and points take colors="
             )
 
 

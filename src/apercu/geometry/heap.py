@@ -62,7 +62,7 @@ class Heap:
         self.placed: list[tuple[Piece, Array]] = []
 
     def landings(self, piece: Piece, spots: Array) -> Array:
-        """(n, 3) places where the piece stops if it is dropped at (n, 2) spots; infinitely high off the floor."""
+        """(n, 3) places where the piece stops if dropped at (n, 2) spots; infinite beyond the floor."""
         cells = np.rint(spots / CELL).astype(np.int64)
         return np.column_stack([cells * CELL, _stops(self._heights, piece.under, self._corner(piece, cells))])
 

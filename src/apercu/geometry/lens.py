@@ -8,7 +8,7 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.compiled import kernel
 from apercu.errors import InputError
-from apercu.geometry.camera import Camera
+from apercu.geometry.camera import Camera, Intrinsics
 
 _MARGIN = 0.25  # how far a rectified image may grow on each side, as a share of its size
 _MAX_SIDE = 20_000  # OpenCV remaps with 16-bit coordinates
@@ -103,9 +103,9 @@ def pixels_seen_by(other: Camera, other_from_camera: Array, camera: Camera, dept
 @kernel
 def _match_pixels(
     depth: Array,
-    intrinsics: tuple[float, float, float, float],
+    intrinsics: Intrinsics,
     pose: Array,
-    other: tuple[float, float, float, float],
+    other: Intrinsics,
     size: tuple[int, int],
     scale: float,
 ) -> Array:

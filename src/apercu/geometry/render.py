@@ -13,7 +13,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import inline, kernel
-from apercu.geometry.camera import Camera
+from apercu.geometry.camera import Camera, Intrinsics
 from apercu.geometry.mesh import Mesh
 from apercu.geometry.triples import Vector, cross, dot, minus
 
@@ -22,7 +22,6 @@ PLAIN_COLOR = (180, 180, 180)  # of a mesh that has none
 _SLACK = 1e-7  # pixels by which triangles overlap, so that rounding opens no crack between them
 
 
-Intrinsics = tuple[float, float, float, float]
 Box = tuple[int, int, int, int]  # top, bottom, left, right; the ends are exclusive
 
 
@@ -140,7 +139,7 @@ def _draw(
         if not 0 < abs(volume) < np.inf:
             continue
         sign = 1.0 if volume > 0 else -1.0
-        nearest, farthest = max(min(a[2], b[2], c[2]), 0.0), max(a[2], b[2], c[2])
+        nearest, farthest = np.float32(min(a[2], b[2], c[2])), np.float32(max(a[2], b[2], c[2]))
         edge_a, edge_b, edge_c = cross(b, c), cross(c, a), cross(a, b)
         for row in range(int(top), int(bottom) + 1):
             start, end = _narrowed(left, right, edge_a, sign, row)
@@ -152,10 +151,14 @@ def _draw(
             box_top, box_bottom = min(box_top, row), max(box_bottom, row + 1)
             box_left, box_right = min(box_left, first), max(box_right, last)
             offset = plane[1] * row + plane[2]
-            for column in range(np.uint64(first), np.uint64(last)):
-                z = min(max(volume / (plane[0] * column + offset), nearest), farthest)
-                if z > NEAR and (z < depth[row, column] or depth[row, column] == 0):
-                    depth[row, column], instance[row, column], face[row, column] = z, number, index
+            depths, instances, faces_seen = depth[row], instance[row], face[row]
+            for column in range(np.uint64(first), np.uint64(last)):  # unsigned and branchless, to vectorise
+                z = np.float32(volume) / np.float32(plane[0] * np.int32(column) + offset)
+                z, before = min(max(z, nearest), farthest), depths[column]
+                wins = (z > np.float32(NEAR)) & ((z < before) | (before == 0))
+                depths[column] = z if wins else before
+                instances[column] = np.int32(number) if wins else instances[column]
+                faces_seen[column] = np.int32(index) if wins else faces_seen[column]
     return box_top, box_bottom, box_left, box_right
 
 
@@ -171,8 +174,8 @@ def _fill_normals(
     out: Array,
 ) -> None:
     known, x, y, z = -1, 0.0, 0.0, 0.0
-    for row in range(box[0], box[1]):
-        for column in range(box[2], box[3]):
+    for row in range(np.uint64(box[0]), np.uint64(box[1])):
+        for column in range(np.uint64(box[2]), np.uint64(box[3])):
             if instance[row, column] != number:
                 continue
             if face[row, column] != known:
@@ -202,8 +205,8 @@ def _fill_color(
 ) -> None:
     """Blends `colors` if there are any, or else reads `texture`, at `uv` if there is any."""
     fx, fy, cx, cy = intrinsics
-    for row in range(box[0], box[1]):
-        for column in range(box[2], box[3]):
+    for row in range(np.uint64(box[0]), np.uint64(box[1])):
+        for column in range(np.uint64(box[2]), np.uint64(box[3])):
             if instance[row, column] != number:
                 continue
             down, across = 0, 0

@@ -51,7 +51,8 @@ def resting_poses(mesh: Mesh) -> tuple[Array, Array]:
         topples_to = topples_to[topples_to]
     chances = np.bincount(topples_to, _solid_angles(corners), len(down))
 
-    sides, weights = [], []
+    sides: list[Array] = []
+    weights = []
     while chances.max() > 0 and len(sides) < MAX_POSES:
         sides.append(down[chances.argmax()])
         alike = down @ sides[-1] > _SAME_SIDE

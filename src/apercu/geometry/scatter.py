@@ -13,7 +13,7 @@ def measured(points: Array) -> Array:
 
 
 def sampled(points: Array, limit: int) -> tuple[Array, int]:
-    """Indices of at most `limit` measured points, the same every time, and about how many there are in all."""
+    """Indices of at most `limit` measured points, the same every time, and about how many there are."""
     rng = np.random.default_rng(0)
     if len(points) > 8 * limit:
         chosen = np.sort(rng.integers(len(points), size=limit))
@@ -34,7 +34,7 @@ def robust_ball(points: Array) -> tuple[Array, float]:
 
 
 def spacings(sample: Array, count: int) -> Array:
-    """The side of the square of surface that each point has to itself, among the `count` it was drawn from."""
+    """The side of the square of surface that each point has to itself, among `count` in all."""
     from scipy.spatial import cKDTree
 
     neighbours = min(6, len(sample) - 1)
@@ -45,7 +45,7 @@ def spacings(sample: Array, count: int) -> Array:
 
 
 def local_planes(points: Array, neighbours: int) -> tuple[Array, Array, Array]:
-    """For each point's neighbourhood: its mean, its normal (of either sign), and its variances, least first."""
+    """For each point's neighbourhood: its mean, its unsigned normal, and its variances, least first."""
     from scipy.spatial import cKDTree
 
     ranks = np.arange(min(neighbours, len(points))) + 1

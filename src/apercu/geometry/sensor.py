@@ -12,6 +12,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import inline, kernel
+from apercu.geometry.camera import Intrinsics
 from apercu.geometry.render import Rendering
 
 _TILE = 512  # the side of a noise field, which repeats
@@ -146,17 +147,13 @@ def _nearer_across_edge(
 @kernel
 def _spoil_edges(disparity: Array, first: Array, second: Array, settings: Array, out: Array) -> None:
     ragged, fattening, blind_edge, jump = settings[0], settings[1], settings[2], settings[3]
-    for row in range(disparity.shape[0]):
-        for column in range(disparity.shape[1]):
-            value = out[row, column] = disparity[row, column]
-            if (
-                max(
-                    _nearer_across_edge(disparity, row, column, 0, 4, jump),
-                    _nearer_across_edge(disparity, row, column, 4, 0, jump),
-                    _nearer_across_edge(disparity, row, column, 1, 1, jump),
-                )
-                < 0
-            ):
+    height, width = disparity.shape
+    for row in range(height):
+        own, above, below = disparity[row], disparity[max(row - 4, 0)], disparity[min(row + 4, height - 1)]
+        for column in range(width):
+            value = out[row, column] = own[column]
+            sides = own[np.uint64(max(column - 4, 0))] + own[np.uint64(min(column + 4, width - 1))]
+            if max(abs(sides - value - value), abs(above[column] + below[column] - value - value)) <= jump:
                 continue
             p, q = _noise(first, row, column), _noise(second, row, column)
             down, across = int(np.rint(p * ragged)), int(np.rint(q * ragged))
@@ -182,7 +179,7 @@ def _drop_out(
     disparity: Array,
     normals: Array,
     instance: Array,
-    intrinsics: tuple[float, float, float, float],
+    intrinsics: Intrinsics,
     blotches: Array,
     specks: Array,
     holes: Array,
@@ -247,7 +244,7 @@ def _to_noisy_depth(image: Array, fine: Array, slow: Array, settings: Array) -> 
 
 @kernel
 def _shade(color: Array, normals: Array, light: Array, gains: Array, fine: Array, slow: Array) -> None:
-    """`light` is a direction scaled by its strength, then the ambient part; `gains` is RGB, then the noise."""
+    """`light` is a direction times its strength, then the ambient part; `gains` is RGB, then noise."""
     x, y, z, ambient = light[0], light[1], light[2], light[3]
     zero, shadows, top = np.float32(0), np.float32(0.06), np.float32(255)
     for row in range(color.shape[0]):

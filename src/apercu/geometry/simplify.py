@@ -30,7 +30,7 @@ def welded(vertices: Array, faces: Array, cell: float = _FINEST_CELL) -> tuple[A
 
 
 def simplified(mesh: Mesh, max_faces: int) -> Mesh:
-    """The mesh itself if it is small enough, or else one of at most `max_faces`, with colours at its vertices."""
+    """The mesh itself if it is small enough, or else one of at most `max_faces`, with vertex colours."""
     if len(mesh.faces) <= max_faces:
         return mesh
     import fast_simplification

@@ -67,12 +67,13 @@ def joined(meshes: Sequence[Mesh]) -> Mesh:
 
 def circle(radius: float, centre: Any = (0, 0), segments: int = 24, degrees: Any = None) -> Array:
     """(segments, 2) outline of a circle, or of its arc between two `degrees`."""
-    turn = np.radians(np.linspace(*(degrees or (0, 360)), segments, endpoint=degrees is not None))
+    start, end = degrees or (0, 360)
+    turn = np.radians(np.linspace(start, end, segments, endpoint=degrees is not None))
     return radius * np.c_[np.cos(turn), np.sin(turn)] + centre
 
 
 def bracket() -> Mesh:
-    """A bearing bracket about 12 cm across, with no symmetry: a drilled foot, a bored lug, a rib and a boss."""
+    """An asymmetric bearing bracket about 12 cm across: a drilled foot, a bored lug, a rib and a boss."""
 
     def at(mesh: Mesh, x: float, y: float, z: float, axis: Any = (1, 0, 0), degrees: float = 0) -> Mesh:
         return mesh.moved(pose_from(rotation_about(axis, np.radians(degrees)), (x, y, z)))
@@ -83,7 +84,7 @@ def bracket() -> Mesh:
         return revolution([(bore, -end), (radius - 1, -end), *rim], 32)
 
     corners = [(16, (38, -14), (-90, 0)), (6, (48, 24), (0, 90)), (8, (-42, 22), (90, 180))]
-    outline = [*(circle(r, centre, 8, arc) for r, centre, arc in corners), [(-50, -10), (-30, -30)]]
+    outline = [*(circle(r, centre, 8, arc) for r, centre, arc in corners), np.array([(-50, -10), (-30, -30)])]
     slot = np.r_[circle(5, (-17, -14), 9, (-90, 90)), circle(5, (-29, -14), 9, (90, 270))]
     foot = extrusion(np.concatenate(outline), 10, [slot, circle(6, (38, -14)), circle(4.5, (41, 19))])
     cheek = np.r_[[(-40, 0), (26, 0)], circle(20, (-14, 36), 14, (35, 170))]
@@ -100,7 +101,7 @@ def bracket() -> Mesh:
 
 
 def random_solid(rng: np.random.Generator, diameter: float) -> Mesh:
-    """A box, can, bottle, bowl, prism, blob or compound of a few hundred faces at most, centred on the origin."""
+    """A box, can, bottle, bowl, prism, blob or compound of few faces, centred on the origin."""
     makers = (_carton, _carton, _can, _bottle, _bowl, _prism, _blob, _blob, _compound, _compound)
     mesh = _centred(makers[rng.integers(len(makers))](rng))
     return mesh.scaled(diameter / mesh.diameter)

@@ -16,6 +16,7 @@ __all__ = ["MAX_VIEWS", "DepthView", "depth_views"]
 MAX_VIEWS = 8  # from outside; a room adds up to six from inside
 _SAMPLES = 4096
 _THUMBNAIL = 25_000  # points drawn to judge each outside view
+_PIXEL = 1.1  # in point spacings, so that most pixels hold a point
 _WIDEST = np.tan(np.radians(60))  # half the field of one view
 _CUBE_FIELD = np.tan(
     np.radians(54)
@@ -26,7 +27,7 @@ _STANDOFF = 3.0  # of an outside view, in radii of the cloud
 
 
 def depth_views(cloud: Cloud, finest: float) -> list[DepthView]:
-    """Views that together show the cloud's surfaces, best first. `finest` is the least useful spacing, in metres.
+    """Views that together show the cloud, best first. `finest` is the least useful spacing, in metres.
 
     A cloud that is one layer from its viewpoint, or from the origin, is seen from there: in one view, or
     in the faces of a cube if it is wider than 120 degrees. Any other is seen from outside. Nothing then says
@@ -54,11 +55,6 @@ def depth_views(cloud: Cloud, finest: float) -> list[DepthView]:
     return views + _outside_views(cloud, chosen, count, finest, centre, radius)
 
 
-def _pixel_for(sample: Array, count: int) -> float:
-    """The width of a pixel that most often holds one of `count` points, spread as `sample` is."""
-    return 1.1 * float(np.quantile(spacings(sample, count), 0.6))
-
-
 def _shown(views: list[DepthView], points: Array) -> Array:
     return np.any([np.zeros(len(points), bool), *(view.shows(points) for view in views)], axis=0)
 
@@ -68,7 +64,9 @@ def _views_from(eye: Array, cloud: Cloud, sample: Array, count: int, finest: flo
     rays = (sample - eye)[ranges > 0] / ranges[ranges > 0, None]
     if len(rays) == 0:
         return []
-    pitch = max(_pixel_for(rays, count), finest / np.median(ranges[ranges > 0]), 1e-6)
+    # A cloud that was thinned on a voxel grid is sparse near the sensor, and that part must not fall to holes.
+    usual, sparse = _PIXEL * np.quantile(spacings(rays, count), [0.6, 0.97])
+    pitch = max(np.clip(sparse / 1.4, usual, 2 * usual), finest / np.median(ranges[ranges > 0]), 1e-6)
     ahead = rays.mean(0) + 1e-12
     ahead /= np.linalg.norm(ahead)
     if np.quantile(rays @ ahead, 0.005) > 1 / np.hypot(1, _WIDEST):
@@ -85,9 +83,10 @@ def _outside_views(
 ) -> list[DepthView]:
     """Adds views greedily, each for the sides of the surface that it is the first to show well."""
     sample = cloud.points[chosen]
-    spacing = max(_pixel_for(sample, count), finest, 1e-6 * radius)
+    usual = _PIXEL * float(np.quantile(spacings(sample, count), 0.6))
+    spacing = max(usual, finest, 1e-6 * radius)
     thumbnail = Cloud(cloud.points[sampled(cloud.points, _THUMBNAIL)[0]])
-    coarse = max(spacing, _pixel_for(sample, len(thumbnail.points)), radius / 200)
+    coarse = max(spacing, usual * np.sqrt(count / len(thumbnail.points)), radius / 200)
     _, normals, _ = local_planes(sample - centre, 10)
     main = np.linalg.eigh(normals.T @ normals)[1][:, 2]
     ways = np.r_[[main, -main], sphere_directions(40)]

@@ -11,13 +11,14 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.errors import InputError
-from apercu.geometry.arrangements import ARRANGEMENTS, Stage
+from apercu.geometry.arrangements import ARRANGEMENTS
 from apercu.geometry.camera import Camera
 from apercu.geometry.frame import Frame
 from apercu.geometry.mesh import Mesh
 from apercu.geometry.poses import moved
 from apercu.geometry.render import render
 from apercu.geometry.sensor import DepthSensor, photograph
+from apercu.geometry.stage import Stage
 
 DEFAULT_CAMERA = Camera(fx=570, fy=570, cx=319.5, cy=239.5, width=640, height=480)
 

@@ -47,7 +47,7 @@ class Symmetry:
 
     @classmethod
     def n_fold(cls, order: int, axis: Any = (0, 0, 1), point: Any = None, *, flip: Any = None) -> "Symmetry":
-        """`order` equal steps about `axis`; and a half turn about `flip`, a direction square to it, if given."""
+        """`order` equal steps about `axis`; and a half turn about `flip`, a direction square to it."""
         if not (1 <= order <= MAX_ORDER and order == int(order)):
             raise InputError(f"a symmetry's order must be a whole number from 1 to {MAX_ORDER}, not {order}")
         axis, point = _checked_line(axis, point)
@@ -148,7 +148,7 @@ class Symmetry:
         return pose @ _about(rotation_about(self.axis, angle), self.point) @ self.discrete[best]
 
     def steady(self, pose: Array, reference: Array | None = None) -> Array:
-        """One answer for all the equivalents of a pose: the nearest to `reference`, or to a fixed rotation."""
+        """One answer for all of a pose's equivalents: the nearest to `reference`, or to a fixed rotation."""
         return self.nearest(pose, _STEADY_REFERENCE if reference is None else reference)
 
     def moved(self, pose: Array) -> "Symmetry":

@@ -36,6 +36,9 @@ _UNEVEN_TURNS = np.radians([180, 90, 137.5, 52.5, 32.5, 20, 105, 12.4])  # no n-
 _POLYHEDRA = {5: np.arctan(2) / 2, 4: np.pi / 4, 3: np.arctan(np.sqrt(2))}
 
 
+Template = Array | list[Array]
+
+
 class _Surface:
     """Samples of a mesh, in diameters from its centroid and along its principal axes."""
 
@@ -66,12 +69,13 @@ class _Surface:
         """A quick root mean square distance from the surface after each pose."""
         return np.sqrt(_squared_gaps(*self.near(moved(poses, self.points[:count])), _CELL).mean(-1))
 
-    def survives(self, pose: Array, count: int) -> bool:
+    def survives(self, poses: Array, count: int) -> bool:
         """Whether the surface stays within tolerance, and no feature stands out from its roughness by more.
 
-        A CAD model has no roughness, so its smallest boss counts. A scan's dents are forgiven.
+        A CAD model has no roughness, so its smallest boss counts. A scan's dents are forgiven. Over the
+        many `poses` of a continuous turn each dent meets each bump, so more counts as roughness.
         """
-        points = moved(pose, self.points[:count])
+        points = moved(poses, self.points[:count]).reshape(-1, 3)
         offsets, normals = self.near(points)
         squares = _squared_gaps(offsets, normals, 2 * _CELL)
         doubtful = np.flatnonzero(_squared_gaps(offsets, normals, 0) > self.tolerance**2)
@@ -81,7 +85,8 @@ class _Surface:
         nearest = nearest.clip(max=_SAMPLES - 1)
         exact = _squared_gaps(points[doubtful] - self.points[nearest], self.normals[nearest], self.spacing)
         squares[doubtful] = np.where(np.isfinite(gaps), exact, 1)
-        roughness, bulk, feature = np.sqrt(np.quantile(squares, [0.9, 0.95, 1 - _OUTLYING]))
+        shares = 0.9 if poses.ndim == 2 else 0.95, 0.95, 1 - _OUTLYING
+        roughness, bulk, feature = np.sqrt(np.quantile(squares, shares))
         return bool(bulk <= self.tolerance and feature <= self.tolerance + roughness)
 
     def fitted(self, frame: Array, template: Array) -> Array:
@@ -103,13 +108,17 @@ class _Surface:
                 break
         return frame
 
-    def confirmed(self, frame: Array, template: Array) -> Array | None:
-        """The fitted frame, if the surface has the template's symmetry in it."""
-        if self.misfit(frame @ template @ inverse(frame)).max() > 1.5 * self.tolerance:
+    def confirmed(self, frame: Array, template: Template) -> Array | None:
+        """The fitted frame, if the surface has the template's symmetry in it.
+
+        Each item of the template is a pose, or a stack that samples a continuous turn.
+        """
+        each = np.concatenate([item.reshape(-1, 4, 4) for item in template])
+        if self.misfit(frame @ each @ inverse(frame)).max() > 1.5 * self.tolerance:
             return None
-        frame = self.fitted(frame, template)
-        poses = frame @ template @ inverse(frame)
-        count = max(3000, 12_000 // len(poses))
+        frame = self.fitted(frame, each)
+        poses = (frame @ item @ inverse(frame) for item in template)
+        count = max(3000, 12_000 // len(each))
         return frame if all(self.survives(pose, count) for pose in poses) else None
 
 
@@ -125,7 +134,7 @@ def largest_group(mesh: Mesh, tolerance: float) -> Symmetry:
     return Symmetry()
 
 
-def _guesses(surface: _Surface) -> Iterator[tuple[Symmetry, Array, Array]]:
+def _guesses(surface: _Surface) -> Iterator[tuple[Symmetry, Template, Array]]:
     """A symmetry about z, the poses that test it, and a frame for it; the largest first."""
     turns = pose_from(rotation_about(_Z, _UNEVEN_TURNS), 0)
     flip = pose_from(rotation_about(_X, np.pi), 0)
@@ -142,16 +151,16 @@ def _guesses(surface: _Surface) -> Iterator[tuple[Symmetry, Array, Array]]:
     def best_frames(template: Array, among: Array, count: int = 1) -> list[Array]:
         """The frames that suit the template best, with axes well apart."""
         misfits = surface.misfit(among[:, None] @ template @ inverse(among)[:, None], 64).max(1)
-        found = []
+        found: list[Array] = []
         while len(found) < count and misfits.min() < 0.9 * surface.tolerance + 0.002:
             frame = among[misfits.argmin()]
             misfits[np.abs(among[:, :3, 2] @ frame[:3, 2]) > 0.9] = np.inf
             found.append(frame)
         return found
 
-    for frame in best_frames(turns[1:3], frames):
-        yield Symmetry.continuous(flip=True), np.r_[turns, turns[:4] @ flip], frame
-        yield Symmetry.continuous(), turns, frame
+    for rough in best_frames(turns[1:3], frames):
+        yield Symmetry.continuous(flip=True), [turns, flip], rough
+        yield Symmetry.continuous(), [turns], rough
 
     guesses = []
     for order in range(2, _MAX_ORDER + 1):

@@ -27,7 +27,7 @@ def wound_outwards(mesh: Mesh) -> Mesh:
 
 
 def is_one_sided(mesh: Mesh) -> bool:
-    """Whether the mesh is so open, as a scan from one place is, that a quarter of what shows is its inside."""
+    """Whether a quarter of what shows from all round is the inside, as in a scan from one place."""
     front, back = _exposure(mesh)
     inside = np.where(_outward_flips(mesh, front, back), front, back)
     return bool(inside.sum() > 0.25 * (front + back).sum())
