@@ -7,21 +7,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from apercu.engine.belief import Belief as Belief
+    from apercu.engine.sources import generator as generator
+    from apercu.engine.sources import selector as selector
+    from apercu.engine.sources import verifier as verifier
     from apercu.errors import ApercuError as ApercuError
+    from apercu.errors import ApercuWarning as ApercuWarning
     from apercu.errors import InputError as InputError
     from apercu.geometry.camera import Camera as Camera
     from apercu.geometry.cloud import Cloud as Cloud
     from apercu.geometry.frame import Frame as Frame
     from apercu.geometry.mesh import Mesh as Mesh
+    from apercu.geometry.symmetry import Symmetry as Symmetry
     from apercu.io.cameras import read_camera as read_camera
     from apercu.io.frames import read_frame as read_frame
     from apercu.io.images import read_color as read_color
     from apercu.io.images import read_depth as read_depth
     from apercu.io.shapes import read_cloud as read_cloud
     from apercu.io.shapes import read_mesh as read_mesh
+    from apercu.pose.found import Findings as Findings
+    from apercu.pose.found import Found as Found
+    from apercu.pose.goal import Example as Example
+    from apercu.pose.goal import Goal as Goal
+    from apercu.pose.locator import Locator as Locator
+    from apercu.pose.priors import Priors as Priors
+    from apercu.workflows.load import load as load
 
 _HOMES = {
-    "errors": ("ApercuError", "InputError"),
+    "errors": ("ApercuError", "ApercuWarning", "InputError"),
     "geometry.camera": ("Camera",),
     "geometry.cloud": ("Cloud",),
     "geometry.frame": ("Frame",),
@@ -30,6 +43,14 @@ _HOMES = {
     "io.frames": ("read_frame",),
     "io.images": ("read_color", "read_depth"),
     "io.shapes": ("read_cloud", "read_mesh"),
+    "engine.belief": ("Belief",),
+    "engine.sources": ("generator", "selector", "verifier"),
+    "geometry.symmetry": ("Symmetry",),
+    "pose.found": ("Findings", "Found"),
+    "pose.goal": ("Example", "Goal"),
+    "pose.locator": ("Locator",),
+    "pose.priors": ("Priors",),
+    "workflows.load": ("load",),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

@@ -16,3 +16,7 @@ class MissingExtraError(ApercuError, ImportError):
         super().__init__(
             f"{purpose} needs the '{extra}' extra: run `pip install \".[{extra}]\"` in apercu's folder"
         )
+
+
+class ApercuWarning(UserWarning):
+    """Something that did not stop the job, and that the user should know."""

@@ -13,6 +13,7 @@ from apercu.engine.workbench import Call, SourceError, Workbench
 from apercu.learning.record import MAX_ROWS, Case, Link, Record, Truth, Yield, links_of
 
 UNRANKED = np.iinfo(np.int32).max
+SURE_LOG_ODDS = 4.0
 
 
 @dataclass
@@ -64,12 +65,24 @@ class _Explorer:
         return Yield(
             np.zeros(len(rows), np.int32),
             np.repeat(np.arange(link.batches, dtype=np.int32), list(map(len, kept))),
-            np.asarray(self.case.truth(rows) if at_goal else np.full(len(rows), Truth.UNKNOWN), np.int8),
+            self._truth(rows, measures) if at_goal else np.full(len(rows), Truth.UNKNOWN, np.int8),
             [self._places(n, [ids[place] for ids in parents]) for place, n in enumerate(link.inputs)],
             measures,
             {name: np.concatenate([rank[name] for rank in ranks]) for name in ranks[0]},
             *calls,
         )
+
+    def _truth(self, rows: Rows, measures: dict[str, Array]) -> Array:
+        """An unconfirmed row that the priors are sure of is more likely unannotated than wrong."""
+        truth, log_odds = np.array(self.case.truth(rows), np.int8), np.zeros(len(rows))
+        for name, values in measures.items():
+            verifier = self.catalog.verifiers[name]
+            log_odds += verifier.bias + np.nan_to_num(values) @ [
+                measure.weight for measure in verifier.measures
+            ]
+        doubted = truth == Truth.UNCONFIRMED
+        truth[doubted] = Truth.UNKNOWN if (log_odds[doubted] > SURE_LOG_ODDS).any() else Truth.WRONG
+        return truth
 
     def _places(self, link: int, parents: list[Array | None]) -> Array | None:
         """Parents' ids as places in the yield of their link."""

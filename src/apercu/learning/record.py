@@ -23,6 +23,7 @@ class Truth(IntEnum):
     RIGHT = 1
     ASKEW = 2  # wrong, but on a true instance: the rival of a right row, not evidence of absence
     UNKNOWN = 3
+    UNCONFIRMED = 4  # wrong, unless the annotation left an instance out
 
 
 @dataclass(frozen=True)

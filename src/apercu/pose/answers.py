@@ -1,0 +1,96 @@
+"""From a finished search to answers in the user's terms."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.engine.account import lineage
+from apercu.engine.runner import Search
+from apercu.geometry.frame import Frame
+from apercu.geometry.pose_error import surface_error
+from apercu.geometry.poses import inverse
+from apercu.pose.found import Alternative, Evidence, Found
+from apercu.pose.model import Model
+from apercu.pose.sense import View
+
+DIFFERENT = 0.1  # diameters of mean surface distance between poses that are not the same answer
+WORTH_TELLING = 4.0  # log-odds below the answer's, down to which a rival pose is an alternative
+MAX_ALTERNATIVES = 4
+
+
+def apart(model: Model, poses: Array, other: Array) -> Array:
+    """In diameters, modulo symmetry."""
+    return surface_error(model.landmarks, poses, other, model.symmetry) / model.diameter
+
+
+def answers_of(search: Search, view: View, frame: Frame, previous: Sequence[Array]) -> Iterator[Found]:
+    """`previous` are centred poses, whose turn about a symmetry the answers keep."""
+    model, table, frame_from_view = search.context.model, search.answers.table, inverse(view.view_from_frame)
+    for place, row in enumerate(search.answers.ids.tolist()):
+        ancestry = lineage(table, row)
+        judged = next(
+            r for level, r in reversed(ancestry) if level.level == search.catalog.goal and r in search.judged
+        )
+        rivals, rival_odds = _rival_poses(search, judged, place)
+        odds = np.exp(np.r_[search.log_odds[place], rival_odds].clip(max=50))
+        chances = odds / (1 + odds.sum())
+        pose, *others = (
+            _steady(search, frame_from_view @ pose, previous) @ model.centred_from_model
+            for pose in (table.columns["pose"][row], *rivals)
+        )
+        extra = {name: table.columns[name][row] for name in table.columns}
+        turn = np.kron(np.eye(2), frame_from_view[:3, :3])
+        yield Found(
+            pose,
+            float(chances[0]),
+            _evidence(search, judged, tuple(level.origin_of(r).source for level, r in ancestry)),
+            tuple(map(Alternative, others, chances[1:].tolist())),
+            visible_fraction=float(extra["visible_fraction"]) if "visible_fraction" in extra else None,
+            rms_error=float(extra["rms_error"]) if "rms_error" in extra else None,
+            covariance=turn @ extra["covariance"] @ turn.T if "covariance" in extra else None,
+            model=model,
+            frame=frame,
+        )
+
+
+def _steady(search: Search, pose: Array, previous: Sequence[Array]) -> Array:
+    """Where the print tells a shape's turns apart, the pose already is the one that fits it."""
+    model = search.context.model
+    if not model.symmetry or {"color", "print"} <= search.context.offers:
+        return pose
+    nearest = min(previous, key=lambda before: np.linalg.norm(before[:3, 3] - pose[:3, 3]), default=None)
+    return model.symmetry.steady(pose, nearest)
+
+
+def _rival_poses(search: Search, judged: int, place: int) -> tuple[list[Array], list[float]]:
+    """Different poses in the same place that the verdict liked nearly as much, best first."""
+    model, own = search.context.model, search.judged[judged]
+    poses = search.bench.store[search.catalog.goal].columns["pose"]
+    rows = np.array(
+        [row for row, log_odds in search.judged.items() if max(own - WORTH_TELLING, -2) < log_odds <= own],
+        int,
+    )
+    if len(rows) < 2:
+        return [], []
+    gaps = np.linalg.norm(poses[rows, None, :3, 3] - search.answers["pose"][:, :3, 3], axis=-1)
+    rows = rows[(gaps.argmin(1) == place) & (gaps.min(1) < 0.4 * model.diameter)]
+    rows, kept = rows[np.argsort([-search.judged[row] for row in rows], kind="stable")], [judged]
+    while (
+        len(rows := rows[apart(model, poses[rows], poses[kept[-1]]) > DIFFERENT])
+        and len(kept) <= MAX_ALTERNATIVES
+    ):
+        kept.append(rows[0])
+    return [poses[row] for row in kept[1:]], [search.judged[row] for row in kept[1:]]
+
+
+def _evidence(search: Search, judged: int, route: tuple[str, ...]) -> Evidence:
+    assert search.verdict is not None
+    measures = search.bench.store[search.catalog.goal].measures_of(judged)
+    names = [
+        name for verifier in search.verdict.verifiers for name in search.catalog.verifiers[verifier].names
+    ]
+    weights = {
+        name: weight * measures[name] for name, weight in zip(names, search.verdict.weights, strict=True)
+    }
+    return Evidence(route, measures, weights)

@@ -1,0 +1,194 @@
+"""Answers, with what a robot or an inspector needs next."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from apercu.arrays import Array, checked
+from apercu.engine.belief import Belief
+from apercu.engine.runner import Search
+from apercu.errors import InputError
+from apercu.geometry.frame import Frame
+from apercu.geometry.poses import inverse, moved
+from apercu.geometry.render import render
+from apercu.geometry.symmetry import Symmetry
+from apercu.pose.model import Model
+
+ON_SURFACE = 0.04  # diameters within which a measured point belongs to the object
+TIE = 0.3  # an alternative this likely, beside the answer, makes it ambiguous
+
+
+@dataclass(frozen=True, eq=False)
+class Alternative:
+    camera_from_model: Array
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    route: tuple[str, ...]  # the generators that led to the pose
+    measures: dict[str, float]
+    weights: dict[str, float]  # what each measure added to the log-odds
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Found:
+    """One instance. In a cloud, "camera" means the cloud's own coordinates.
+
+    `covariance` is 6x6, for a small turn (radians) about the model's centre and then a shift (metres),
+    both along the camera's axes. A direction that nothing constrains has a variance near 1 rad^2, or near
+    the diameter squared. `rms_error` is in metres for depth and clouds, and in pixels for photos.
+    """
+
+    camera_from_model: Array
+    confidence: float
+    evidence: Evidence
+    alternatives: tuple[Alternative, ...]
+    visible_fraction: float | None
+    rms_error: float | None
+    covariance: Array | None
+    model: Model
+    frame: Frame
+
+    @property
+    def name(self) -> str:
+        return self.model.name
+
+    @property
+    def belief(self) -> Belief:
+        return Belief.of(self.confidence)
+
+    @property
+    def ambiguous(self) -> bool:
+        """Whether another pose, the first of `alternatives`, fits nearly as well."""
+        return any(other.confidence > TIE * self.confidence for other in self.alternatives)
+
+    @property
+    def symmetry(self) -> Symmetry:
+        return self.model.symmetry.moved(self.model.model_from_centred)
+
+    @property
+    def camera_from_centred(self) -> Array:
+        return self.camera_from_model @ self.model.model_from_centred
+
+    @property
+    def world_from_model(self) -> Array:
+        if self.frame.world_from_camera is None:
+            raise InputError("world_from_model needs the camera's pose; give Frame(world_from_camera=...)")
+        return self.frame.world_from_camera @ self.camera_from_model
+
+    @property
+    def position(self) -> Array:
+        """Of the model's origin, in the camera's frame."""
+        return self.camera_from_model[:3, 3]
+
+    @property
+    def quaternion_xyzw(self) -> Array:
+        from scipy.spatial.transform import Rotation
+
+        return Rotation.from_matrix(self.camera_from_model[:3, :3]).as_quat(canonical=True)
+
+    @property
+    def quaternion_wxyz(self) -> Array:
+        return np.roll(self.quaternion_xyzw, 1)
+
+    @cached_property
+    def mask(self) -> Array:
+        """The pixels that show it, on the image that the caller gave; or the points of a cloud."""
+        if self.frame.cloud is not None:
+            return np.isfinite(self.deviation())
+        return self.frame.unrectified(self.rectified_mask)
+
+    @cached_property
+    def rectified_mask(self) -> Array:
+        """`mask` on the frame's own images, which have no lens distortion."""
+        assert self.frame.camera is not None
+        drawn, seen = (
+            render(self.frame.camera, [self.model.mesh], [self.camera_from_centred]).depth,
+            self.frame.depth,
+        )
+        if seen is None:
+            return drawn > 0
+        return (drawn > 0) & ((seen == 0) | (np.abs(seen - drawn) < 2 * self._reach))
+
+    @property
+    def _reach(self) -> float:
+        return max(ON_SURFACE * self.model.diameter, 3 * (self.rms_error or 0))
+
+    def deviation(self) -> Array:
+        """Metres from each measured point to the model: positive outside it, and NaN off the object.
+
+        The result has the shape of the frame's depth, or one value for each point of a cloud.
+        """
+        from apercu.geometry.deviation import signed_distances
+
+        frame, centred_from_camera = self.frame, inverse(self.camera_from_centred)
+        if frame.cloud is not None:
+            local = moved(centred_from_camera, frame.cloud.points)
+            near = (np.abs(local) <= self.model.mesh.vertices.max(0) + self._reach).all(1)
+            distances = np.full(len(local), np.nan)
+            distances[near] = signed_distances(self.model.mesh, local[near])
+            return np.where(np.abs(distances) < self._reach, distances, np.nan)
+        if frame.depth is None or frame.camera is None:
+            raise InputError("deviation needs depth or a cloud, and this frame is a photo")
+        rows, columns = np.nonzero(self.rectified_mask & (frame.depth > 0))
+        points = frame.camera.lift(columns, rows, frame.depth[rows, columns].astype(float))
+        distances = np.full(frame.depth.shape, np.nan)
+        distances[rows, columns] = signed_distances(self.model.mesh, moved(centred_from_camera, points))
+        return distances
+
+    def to_json(self) -> dict[str, Any]:
+        world = None if self.frame.world_from_camera is None else self.world_from_model.tolist()
+        return {
+            "name": self.name,
+            "camera_from_model": self.camera_from_model.tolist(),
+            "world_from_model": world,
+            "confidence": self.confidence,
+            "belief": str(self.belief),
+            "ambiguous": self.ambiguous,
+            "alternatives": [
+                {"camera_from_model": other.camera_from_model.tolist(), "confidence": other.confidence}
+                for other in self.alternatives
+            ],
+            "symmetry": str(self.symmetry),
+            "visible_fraction": self.visible_fraction,
+            "rms_error": self.rms_error,
+            "covariance": None if self.covariance is None else self.covariance.tolist(),
+            "evidence": vars(self.evidence),
+        }
+
+    def __repr__(self) -> str:
+        place = ", ".join(f"{value:.4f}" for value in self.position)
+        return f"Found({self.name!r} at ({place}) m, confidence {self.confidence:.3f}{', ambiguous' * self.ambiguous})"
+
+
+@dataclass(eq=False, repr=False)
+class Findings(list[Found]):
+    """A list of `Found`, surest first, that also says how the search went."""
+
+    lost: list[Found] = field(default_factory=list)  # those of `previous` that were not found again
+    notes: list[str] = field(default_factory=list)
+    timed_out: bool = False
+    searches: list[Search] = field(default_factory=list)  # one for each object and view
+
+    def topmost_first(self, up: Sequence[float] | None = None) -> list[Found]:
+        """By the height of their centres along `up`.
+
+        That is the world's z if the frame has `world_from_camera`, and otherwise towards the camera.
+        """
+
+        def height(found: Found) -> float:
+            world = found.frame.world_from_camera
+            pose = found.camera_from_centred if world is None else world @ found.camera_from_centred
+            return float(
+                pose[:3, 3] @ checked((0, 0, -1 if world is None else 1) if up is None else up, "up", (3,))
+            )
+
+        return sorted(self, key=height, reverse=True)
+
+    def add(self, answers: Iterable[Found]) -> None:
+        self.extend(answers)
+        self.sort(key=lambda found: -found.confidence)

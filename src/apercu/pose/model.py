@@ -1,0 +1,78 @@
+"""An object to locate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.errors import InputError
+from apercu.geometry.cloud import Cloud
+from apercu.geometry.mesh import Mesh
+from apercu.geometry.poses import pose_from
+from apercu.geometry.symmetry import Symmetry, find_symmetry
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`mesh` and `symmetry` are centred, as is every pose inside a search; the user's origin may lie far off."""
+
+    name: str
+    mesh: Mesh
+    centre: Array  # in the user's frame
+    symmetry: Symmetry
+    one_sided: bool = False
+
+    @classmethod
+    def of(cls, name: str, given: Any, symmetry: Symmetry | None = None) -> "Model":
+        """From a mesh or a scan in metres, in any form that `as_metric_shape` takes."""
+        from apercu.geometry.scan import mesh_from_scan
+        from apercu.geometry.winding import is_one_sided, wound_outwards
+        from apercu.io.shapes import as_metric_shape
+
+        shape = as_metric_shape(given)
+        if isinstance(shape, Mesh) and not len(shape.faces) and not len(shape.edges):
+            shape = Cloud(shape.vertices, shape.colors)
+        mesh = mesh_from_scan(shape) if isinstance(shape, Cloud) else shape
+        centred_from_model = pose_from(np.eye(3), -mesh.centre)
+        centred = mesh.moved(centred_from_model)
+        solid = bool(np.abs(centred.area_vectors).sum() > 0)
+        if not centred.diameter > 0 or not (solid or len(mesh.edges)):
+            raise InputError(f"the model of '{name}' has no surface and no edges; export it again")
+        # A wire frame's faces only hide its edges, which need not share their symmetry.
+        surface = solid and not len(mesh.edges)
+        centred = wound_outwards(centred) if surface else centred
+        if symmetry is not None:
+            symmetry = symmetry.moved(centred_from_model)
+        else:
+            symmetry = find_symmetry(centred) if surface else Symmetry()
+        return cls(name, centred, mesh.centre, symmetry, surface and is_one_sided(centred))
+
+    @property
+    def diameter(self) -> float:
+        return self.mesh.diameter
+
+    @cached_property
+    def model_from_centred(self) -> Array:
+        return pose_from(np.eye(3), self.centre)
+
+    @cached_property
+    def centred_from_model(self) -> Array:
+        return pose_from(np.eye(3), -self.centre)
+
+    @cached_property
+    def landmarks(self) -> Array:
+        """A few points spread over the model, on which pose errors are measured."""
+        if np.abs(self.mesh.area_vectors).sum() > 0:
+            return self.mesh.sample(48, np.random.default_rng(0))[0].points
+        return self.mesh.extremes
+
+    def to_document(self) -> dict[str, Any]:
+        parts = {"mesh": self.mesh.to_document(), "symmetry": self.symmetry.to_document()}
+        return {"name": self.name, "centre": self.centre, "one_sided": self.one_sided} | parts
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> "Model":
+        parts = {"mesh": Mesh(**document["mesh"]), "symmetry": Symmetry.from_document(document["symmetry"])}
+        return cls(**document | parts)

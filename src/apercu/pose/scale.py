@@ -1,0 +1,79 @@
+"""Noticing that a model and a scene are in different units."""
+
+import numpy as np
+
+from apercu.geometry.cloud import Cloud
+from apercu.geometry.frame import Frame
+from apercu.pose.found import Findings
+from apercu.pose.request import Request
+
+MISTAKES = (10, 25.4, 100, 1000)
+# An object's diameter as a share of the scene's width. Outside the first range the unit is worth a test,
+# and outside the second nothing can be found.
+USUAL, POSSIBLE = (0.06, 0.9), (0.012, 6.0)
+SURE = 0.99
+
+
+def _width(frame: Frame) -> float | None:
+    """Of the image at its median depth, or of the middle of a cloud."""
+    if frame.cloud is not None:
+        points = frame.cloud.points[:: 1 + len(frame.cloud.points) // 1000]
+        points = points[np.isfinite(points).all(1) & points.any(1)]
+        return (
+            1.25 * float(np.ptp(np.quantile(points, [0.1, 0.9], axis=0), axis=0).max())
+            if len(points)
+            else None
+        )
+    if frame.depth is None or frame.camera is None:
+        return None
+    sample = frame.depth[:: 1 + frame.camera.height // 30, :: 1 + frame.camera.width // 30]
+    sample = np.sort(sample[sample > 0])
+    return float(sample[len(sample) // 2]) * frame.camera.width / frame.camera.fx if len(sample) else None
+
+
+def _scaled(frame: Frame, factor: float) -> Frame:
+    if frame.cloud is None:
+        assert frame.depth is not None
+        return Frame(camera=frame.camera, depth=frame.depth * factor, color=frame.color)
+    eye = frame.cloud.viewpoint
+    return Frame(
+        points=Cloud(
+            frame.cloud.points * factor, frame.cloud.colors, None, eye if eye is None else eye * factor
+        )
+    )
+
+
+def checked_for_scale(request: Request, findings: Findings) -> Findings:
+    """Seeks an object of unusual size in the scene rescaled by each likely mistake.
+
+    If it is plainly there, or could not be found at its size at all, its answers give way to a note.
+    """
+    width = _width(request.frame)
+    for skill in request.sought if width and not findings.timed_out else ():
+        model = skill.subject.model
+        share = model.diameter / (width or 1)
+        best = max((found.confidence for found in findings if found.model is model), default=0.0)
+        if USUAL[0] <= share <= USUAL[1] or (best > SURE and POSSIBLE[0] <= share <= POSSIBLE[1]):
+            continue
+        factors = [f for m in MISTAKES for f in (m, 1 / m) if USUAL[0] <= share / f <= USUAL[1]]
+        trials = (
+            (
+                factor,
+                Request(
+                    _scaled(request.frame, factor), [skill], [], 1, request.mask, deadline=request.deadline
+                ).answer(),
+            )
+            for factor in sorted(factors, key=lambda factor: abs(np.log(share / factor / 0.2)))
+        )
+        proven = next(
+            (factor for factor, trial in trials if trial and trial[0].confidence > max(best, 0.9)), None
+        )
+        if proven is None and (best > SURE or POSSIBLE[0] <= share <= POSSIBLE[1]):
+            continue
+        sizes = f"'{model.name}' is {model.diameter:.3g} m across and the scene about {width:.3g} m wide"
+        times = " or ".join(f"{max(factor, 1 / factor):g}" for factor in ([proven] if proven else factors))
+        way = "large" if share > USUAL[1] else "small"
+        guess = f": the model {'fits as if' if proven else 'may be'} {times} times too {way}" if times else ""
+        findings.notes.append(f"{sizes}{guess}; check the units of the model and of the depth")
+        findings[:] = [found for found in findings if found.model is not model]
+    return findings

@@ -1,0 +1,101 @@
+"""What a `Locator` needs from a kind of input. Each kind brings its sources; the rest is shared."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from apercu.archive.document import Document
+from apercu.arrays import Array
+from apercu.engine.context import Context
+from apercu.engine.sources import Catalog
+from apercu.geometry.frame import Frame
+from apercu.pose.model import Model
+
+# The sense that serves each kind of frame. It is `SENSE` in the module `apercu.pose.<name>.sense`.
+SENSE_OF_KIND = {"depth": "depth", "cloud": "depth", "photo": "photo"}
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """A training frame for one object, with (n, 4, 4) centred poses."""
+
+    name: str
+    frame: Frame
+    poses: Array
+    group: str
+    real: bool = True
+    required: bool = True  # some copy shows well enough that it must be found
+    complete: bool = True  # no copy goes without a pose
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A frame as sources see it. `context` is shared by all the objects sought."""
+
+    context: Context
+    view_from_frame: Array = field(default_factory=lambda: np.eye(4))
+
+
+@dataclass(frozen=True)
+class Claim:
+    """An answer, as it competes with those for other objects in the same view."""
+
+    context: Context
+    pose: Array
+    log_odds: float
+
+
+class Sense(ABC):
+    """The goal level of `catalog` has a column "pose": (n, 4, 4) view-from-model, for the centred model.
+
+    Its last `finish` generator may add the columns "covariance", "rms_error" and "visible_fraction".
+    Besides what `views` gives them, sources find in their context:
+
+    - `model`, and `target`, which is what `prepare` made of it;
+    - `priors`, or None, and `admits(poses)`, which says which poses the priors allow;
+    - `previous`: (n, 4, 4) poses to start from, when "previous" is offered;
+    - `rivals`: the skills for the other known objects, when "rivals" is offered.
+    """
+
+    catalog: Catalog
+    tracker: str  # the generator that proposes the `previous` poses, in place of the general one
+    rehearsals: int  # how many frames to make up for learning
+
+    @abstractmethod
+    def study(self, model: Model, sightings: Sequence[Sighting]) -> Document:
+        """The object's look, as the examples show it. It is saved, and the examples are not."""
+
+    @abstractmethod
+    def prepare(self, model: Model, look: Document) -> Any:
+        """The tables that sources search. They are rebuilt on first use after loading."""
+
+    @abstractmethod
+    def rehearse(self, model: Model, target: Any, number: int) -> Sighting:
+        """One made-up frame, the same for the same number. Some must lack the object."""
+
+    @abstractmethod
+    def views(self, frame: Frame, size: float, mask: Array | None = None) -> list[View]:
+        """For objects whose diameter is `size` or more. `mask` is on the frame's pixels or points."""
+
+    def offers(self, target: Any) -> set[str]:
+        """What the object adds to the frame's offers."""
+        return set()
+
+    def contest(self, claims: Sequence[Claim]) -> list[int]:
+        """The positions of those claims, given best first, that can all be true."""
+        return list(range(len(claims)))
+
+    def disagreement(self, context: Context, pose: Array) -> Array | None:
+        """The nearest pose that fits the frame, to check an annotation against."""
+        return None
+
+
+@cache
+def sense_named(name: str) -> Sense:
+    sense: Sense = import_module(f"apercu.pose.{name}.sense").SENSE
+    return sense

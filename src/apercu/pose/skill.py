@@ -1,0 +1,96 @@
+"""How to find one object with one sense."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from apercu.archive.document import Document
+from apercu.arrays import Array
+from apercu.engine.context import Context
+from apercu.engine.graph import RecognitionGraph
+from apercu.engine.sources import Catalog, Source
+from apercu.geometry.poses import inverse
+from apercu.learning.strategy import Strategy
+from apercu.pose.model import Model
+from apercu.pose.priors import Priors
+from apercu.pose.sense import Sense, View, sense_named
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """An object as one sense knows it. `extras` are the user's own sources."""
+
+    model: Model
+    sense_name: str
+    look: Document
+    extras: tuple[Source, ...] = ()
+
+    @property
+    def sense(self) -> Sense:
+        return sense_named(self.sense_name)
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        own = self.sense.catalog
+        return replace(own, sources=(*own.sources, *self.extras)) if self.extras else own
+
+    @cached_property
+    def target(self) -> Any:
+        return self.sense.prepare(self.model, self.look)
+
+    def context(
+        self,
+        view: View,
+        *,
+        priors: Priors | None = None,
+        world_from_frame: Array | None = None,
+        previous: Sequence[Array] = (),
+        rivals: Sequence["Skill"] = (),
+    ) -> Context:
+        def admits(poses: Array) -> Array:
+            if priors is None:
+                return np.ones(len(poses), bool)
+            return priors.admits(inverse(view.view_from_frame) @ poses, world_from_frame)
+
+        offers = self.sense.offers(self.target) | {
+            name for name, given in (("previous", previous), ("rivals", rivals)) if given
+        }
+        return view.context.narrowed(
+            offers,
+            model=self.model,
+            target=self.target,
+            priors=priors,
+            admits=admits,
+            previous=view.view_from_frame @ np.reshape(previous, (-1, 4, 4)),
+            rivals=rivals,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Skill:
+    subject: Subject
+    strategy: Strategy
+    _tracking: dict[int, RecognitionGraph] = field(default_factory=dict, repr=False)
+
+    def tracking(self, count: int) -> RecognitionGraph:
+        """The graph, led by a route from `count` previous poses."""
+        if count not in self._tracking:
+            generators, sense = self.subject.catalog.generators, self.subject.sense
+            level = generators[sense.tracker].output
+            peers = {
+                name
+                for name, source in generators.items()
+                if source.output == level and level not in source.inputs
+            }
+            self._tracking[count] = self.strategy.graph.led_by(sense.tracker, peers, 2 * count)
+        return self._tracking[count]
+
+    def to_document(self) -> Document:
+        extras = sorted({source.name for source in self.subject.extras} & self._source_names())
+        return {"look": self.subject.look, "strategy": self.strategy.to_document(), "extras": extras}
+
+    def _source_names(self) -> set[str]:
+        return {name.split(" (")[0] for name in self.strategy.versions} | set(self.strategy.versions)
