@@ -5,6 +5,7 @@ import pytest
 import trimesh
 
 from apercu import Camera, Mesh
+from apercu.geometry.deviation import signed_distances
 from apercu.geometry.poses import moved, pose_from, random_rotation, rotation_about
 from apercu.geometry.render import render
 from apercu.geometry.simplify import simplified
@@ -79,3 +80,23 @@ def test_unwelded_mesh_far_from_its_origin_is_simplified_with_its_shape_and_colo
     assert np.allclose(np.linalg.norm(light.vertices - 50, axis=1), 0.01, rtol=0.02)
     assert np.linalg.norm(light.area_vectors, axis=1).sum() == pytest.approx(4e-4 * np.pi, rel=0.02)
     assert np.abs(light.colors / 255 - ((light.vertices - 50) * 49 + 0.5)).mean() < 0.02
+
+
+@pytest.mark.parametrize("mesh", [bracket(), box((1, 0.6, 0.01))], ids=["bracket", "thin plate"])
+def test_finely_cut_cad_keeps_its_corners_and_stays_closed(mesh):
+    fine = trimesh.Trimesh(mesh.vertices, mesh.faces, process=False)
+    while len(fine.faces) < 10_000:
+        fine = fine.subdivide()
+
+    light = simplified(Mesh(fine.vertices, fine.faces), 2000)
+
+    assert len(light.faces) <= 2000 and np.abs(light.area_vectors.sum(0)).max() < 1e-9
+    assert np.abs(signed_distances(light, fine.vertices)).max() < 0.002 * mesh.diameter
+
+
+def test_triangles_whose_corners_do_not_quite_meet_are_simplified_as_one_surface():
+    ball = sphere(1, 60)
+    corners = ball.vertices[ball.faces].reshape(-1, 3)
+    corners += np.random.default_rng(0).normal(0, 1e-4, corners.shape)
+    light = simplified(Mesh(corners, np.arange(len(corners)).reshape(-1, 3)), 1000)
+    assert np.abs(signed_distances(light, ball.vertices)).max() < 0.02

@@ -1,7 +1,5 @@
 """Lighter meshes of the same shape."""
 
-import threading
-
 import numpy as np
 
 from apercu.arrays import Array
@@ -10,7 +8,6 @@ from apercu.geometry.mesh import Mesh
 
 _FINEST_CELL = 2.0**-20  # of the longest side, so that three cell numbers fit one integer
 _COLOR_SAMPLES = 8  # averaged into each vertex's colour
-_SIMPLIFIER = threading.Lock()  # fast-simplification keeps its mesh in a global
 
 
 def welded(vertices: Array, faces: Array, cell: float = _FINEST_CELL) -> tuple[Array, Array, Array]:
@@ -33,21 +30,18 @@ def simplified(mesh: Mesh, max_faces: int) -> Mesh:
     """The mesh itself if it is small enough, or else one of at most `max_faces`, with vertex colours."""
     if len(mesh.faces) <= max_faces:
         return mesh
-    import fast_simplification
+    from apercu.geometry.collapse import collapsed
 
     if max_faces < 4:
         raise InputError(f"a mesh cannot be simplified to {max_faces} faces; ask for 4 or more")
     size = float(np.ptp(mesh.vertices, axis=0).max()) or 1.0
     vertices, faces, _ = welded(mesh.vertices, mesh.faces)
-    vertices = (vertices - mesh.centre) / size  # the simplifier's thresholds are absolute
-    cell = 1 / 512
-    while len(faces) > max_faces:
-        with _SIMPLIFIER:
-            vertices, faces = fast_simplification.simplify(vertices, faces, target_count=max_faces)
-        if len(faces) > max_faces:  # loose pieces and borders stall edge collapse, so merge what lies close
-            vertices, faces, _ = welded(vertices, faces, cell)
-            faces = faces[np.unique(np.sort(faces, axis=1), axis=0, return_index=True)[1]]
-            cell *= 1.5
+    for cell in (1e-4, 1e-3, 4e-3):  # for loose triangles whose corners do not quite meet
+        if np.count_nonzero(np.bincount(faces.ravel())) <= max(0.75 * len(faces), max_faces):
+            break
+        for stretch in (1, 1.37, 1.71):  # corners that one grid parts, another joins
+            vertices, faces, _ = welded(vertices, faces, cell * stretch)
+    vertices, faces = collapsed((vertices - mesh.centre) / size, faces, max_faces)
     if len(faces) == 0:
         raise InputError(f"no surface is left of {mesh} at {max_faces} faces; check that its faces have area")
     used, faces = np.unique(faces, return_inverse=True)

@@ -64,7 +64,7 @@ def _views_from(eye: Array, cloud: Cloud, sample: Array, count: int, finest: flo
     rays = (sample - eye)[ranges > 0] / ranges[ranges > 0, None]
     if len(rays) == 0:
         return []
-    # A cloud that was thinned on a voxel grid is sparse near the sensor, and that part must not fall to holes.
+    # A cloud thinned on a voxel grid is sparse near the sensor, and that part must not fall to holes.
     usual, sparse = _PIXEL * np.quantile(spacings(rays, count), [0.6, 0.97])
     pitch = max(np.clip(sparse / 1.4, usual, 2 * usual), finest / np.median(ranges[ranges > 0]), 1e-6)
     ahead = rays.mean(0) + 1e-12
