@@ -85,13 +85,15 @@ def _opened(path: PathLike) -> Iterator[tuple[zipfile.ZipFile, Document]]:
                 f"({MAX_JSON_BYTES >> 20} MB of JSON); split the library"
             )
         header = json.loads(members.read("document.json"))
-        if header["format"] != "apercu" or not isinstance(header["kind"], str):
+        if header["format"] != "apercu":
             raise ValueError("another program's document")
         if header["version"] > FORMAT_VERSION:
             raise InputError(
                 f"{path}: has format version {header['version']}, and this apercu reads up to "
                 f"{FORMAT_VERSION}; upgrade apercu"
             )
+        if not isinstance(header["kind"], str):
+            raise ValueError("a kind that is not text")
         yield members, header
 
 

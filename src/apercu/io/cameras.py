@@ -1,5 +1,6 @@
 """Camera files of OpenCV, ROS, Kalibr, RealSense, Open3D and BOP, in JSON, YAML or XML."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,22 +12,22 @@ from apercu.archive.atomic import PathLike
 from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.camera import Camera
-from apercu.io.files import parsed_json, reading
+from apercu.io.files import reading
+from apercu.io.settings import read_settings
 
 CAMERA_SUFFIXES = frozenset({".json", ".yml", ".yaml", ".xml"})
 MAX_CAMERA_BYTES = 16 << 20
 
 # Keys and names are compared in lower case, with only their letters and digits.
 _MATRICES = ("cameramatrix", "intrinsicmatrix", "camk", "k", "intrinsics", "intrinsic", "mtx", "matrix")
-_COEFFICIENTS = (
-    *("distortioncoefficients", "distortioncoeffs", "distcoeffs", "distcoeff", "distcoefs", "distcoef"),
-    *("distortionparameters", "distortion", "coeffs", "dist", "d", "camdist"),
+_COEFFICIENTS = re.compile(
+    r"(cam|camera|lens)?dist(ortion)?(co[a-z]*|param[a-z]*|vec[a-z]*|matrix)?|coeffs|d"
 )
 _MODEL_KEYS = ("distortionmodel", "lens", "model", "cameramodel", "modeltype", "cameratype")
 _LENSES = {
     **dict.fromkeys(("brown", "plumbbob", "rationalpolynomial", "radtan", "radialtangential"), "brown"),
     **dict.fromkeys(("brownconrady", "opencv", "fullopencv", "pinhole", "none", ""), "brown"),
-    # librealsense projects through both as OpenCV does, but for a second-order change in the tangential terms.
+    # librealsense projects through both as OpenCV does, but for second-order tangential terms.
     **dict.fromkeys(("modifiedbrownconrady", "inversebrownconrady"), "brown"),
     **dict.fromkeys(("fisheye", "equidistant", "equi", "kannalabrandt4", "opencvfisheye"), "fisheye"),
 }
@@ -43,8 +44,11 @@ Record = dict[str, Any]
 
 
 def read_camera(path: PathLike, size: tuple[int, int] | None = None) -> Camera:
-    """`size` is the (width, height) of the camera's images, for a file that does not give it."""
-    return camera_of(read_calibration(path), size, path)
+    """`size` is the (width, height) of the camera's images, for a file that does not give it.
+
+    Of several cameras in one file, "cameras.json#color" names one; so does a `size` that only one has.
+    """
+    return camera_of(read_calibration(path, size), size, path)
 
 
 def camera_of(calibration: Record, size: tuple[int, int] | None, path: PathLike) -> Camera:
@@ -55,75 +59,78 @@ def camera_of(calibration: Record, size: tuple[int, int] | None, path: PathLike)
     return Camera(**calibration)
 
 
-def read_calibration(path: PathLike) -> Record:
+def file_and_choice(path: PathLike) -> tuple[PathLike, str]:
+    """Parts "cameras.json#color"."""
+    file, mark, choice = str(path).rpartition("#")
+    is_choice = mark and Path(file).suffix.lower() in CAMERA_SUFFIXES and not os.path.lexists(path)
+    return (file, choice) if is_choice else (path, "")
+
+
+def read_calibration(path: PathLike, size: tuple[int, int] | None = None) -> Record:
     """The arguments of a `Camera`, with None for a size that the file does not give."""
+    path, choice = file_and_choice(path)
     with reading(path, "a camera file", MAX_CAMERA_BYTES) as file:
-        found = dict(_calibrations(_document(file), "", 3))
+        document = read_settings(file)
+        if isinstance(document, str) and re.fullmatch(r"[-+.,\deE\s]+", document):
+            document = {"K": document}  # a bare matrix, as NumPy saves it
+        found = dict(_cameras(document, "", 3, {}))
         if not found:
             raise InputError(
                 "is cut off or not a camera file (it has no camera matrix, nor fx, fy, cx and cy)"
             )
-        first = next(iter(found.values()))
-        if any(other != first for other in found.values()):
+        named = [record for name, record in found.items() if choice in ("", name)]
+        chosen = [_calibration(record) for record in [r for r in named if _size(r) == size] or named]
+        if not chosen or any(other != chosen[0] for other in chosen):
             raise InputError(
-                f"holds several cameras ({', '.join(found)[:80]}); save the one that you need alone"
+                f"holds the cameras {', '.join(found)[:120]!r}; "
+                f"choose one, as in {f'{file.name}#{next(iter(found))}'!r}"
             )
-        Camera(**first | {"width": first["width"] or 1, "height": first["height"] or 1})  # checks the values
-        return first
-
-
-def _document(file: Path) -> Any:
-    text = file.read_text("utf-8-sig", "replace").strip()
-    if "\0" in text:
-        raise InputError("is not a camera file in plain text (it is binary, or UTF-16); save it as UTF-8")
-    if text.startswith("<"):
-        return _xml(text)
-    if text.startswith(("{", "[")):
-        return parsed_json(text)
-    if re.fullmatch(r"[-+.,\deE\s]+", text):  # a bare matrix, as NumPy saves it
-        return {"K": text}
-    import yaml
-
-    # OpenCV's first line and its tags are not YAML. The base loader reads every value as text.
-    text = re.sub(r"(?m)^%YAML.*|!!opencv-\w+", "", text).expandtabs(2)
-    try:
-        loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader) if text.count("[") < 1000 else yaml.BaseLoader
-        return next((document for document in yaml.load_all(text, loader) if document), None)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise InputError(
-            f"is cut off or not a camera file (its YAML breaks at line {line}); check it"
-        ) from error
-
-
-def _xml(text: str) -> Any:
-    from xml.etree import ElementTree
-
-    def plain(node: Any) -> Any:
-        return {child.tag: plain(child) for child in node} if len(node) else (node.text or "").strip(' \n"')
-
-    return plain(ElementTree.fromstring(text))
+        Camera(
+            **chosen[0] | {side: chosen[0][side] or 1 for side in ("width", "height")}
+        )  # checks the values
+        return chosen[0]
 
 
 def _key(name: Any) -> str:
     return re.sub(r"[^a-z0-9]", "", str(name).lower())
 
 
-def _calibrations(
-    node: Any, name: str, levels: int, outer: Record | None = None
-) -> Iterator[tuple[str, Record]]:
-    """The cameras in a document, by the keys that lead to them."""
+def _cameras(node: Any, name: str, levels: int, outer: Record) -> Iterator[tuple[str, Record]]:
+    """The records that hold intrinsics, by the keys that lead to them, with what stands round them."""
     if not isinstance(node, dict):
         return
     record = {_key(key): value for key, value in node.items()}
     if (intrinsics := _intrinsics(record)) is not None:
-        around = (outer or {}) | record
-        width, height = _size(around)
-        rest = {"width": width, "height": height, "depth_scale": _depth_scale(around)}
-        yield name, dict(zip(("fx", "fy", "cx", "cy"), intrinsics, strict=True)) | rest | _lens(around)
+        yield name, outer | record | {"_intrinsics": intrinsics}
     elif levels:
-        for key, child in node.items():
-            yield from _calibrations(child, f"{name}.{key}".lstrip("."), levels - 1, record)
+        around = outer | {key: value for key, value in record.items() if not _is_branch(key, value)}
+        for key, child in _unflattened(node).items():
+            if isinstance(child, dict):
+                yield from _cameras(child, f"{name}.{key}".lstrip("."), levels - 1, around)
+
+
+def _is_branch(key: str, value: Any) -> bool:
+    return isinstance(value, dict) and not _COEFFICIENTS.fullmatch(key)
+
+
+def _unflattened(node: Record) -> Record:
+    """RealSense Viewer saves keys such as "rectified.2.fx", and zeros for the sizes that it lacks."""
+    streams = [key.removesuffix("fx") for key in node if key.endswith(".fx") and _number(node[key])]
+    names = ("fx", "fy", "ppx", "ppy", "width", "height")
+    return node | {stream[:-1]: {name: node.get(stream + name) for name in names} for stream in streams}
+
+
+def _calibration(record: Record) -> Record:
+    values = [*record["_intrinsics"], *_size(record), _depth_scale(record)]
+    names = ("fx", "fy", "cx", "cy", "width", "height", "depth_scale")
+    return dict(zip(names, values, strict=True)) | _lens(record)
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise InputError(f"has {value!r:.40} in place of a number; mend it") from None
 
 
 def _numbers(value: Any) -> Array:
@@ -139,7 +146,7 @@ def _numbers(value: Any) -> Array:
         return numbers
     if isinstance(value, str):
         value = re.findall(r"[^\s,\[\]()]+", value)
-    return np.array(value, float).ravel()
+    return np.array([_number(item) for item in np.array(value, object).ravel()])
 
 
 def _first(record: Record, keys: tuple[str, ...]) -> Any:
@@ -149,7 +156,7 @@ def _first(record: Record, keys: tuple[str, ...]) -> Any:
 def _intrinsics(record: Record) -> list[float] | None:
     for names in ("fx fy cx cy", "fx fy ppx ppy", "flx fly cx cy", "camerafx camerafy cameracx cameracy"):
         if all(name in record for name in names.split()):
-            return [float(record[name]) for name in names.split()]
+            return [_number(record[name]) for name in names.split()]
     for key in _MATRICES:
         value = record.get(key)
         if value is None or (isinstance(value, dict) and "data" not in map(_key, value)):
@@ -157,6 +164,8 @@ def _intrinsics(record: Record) -> list[float] | None:
         numbers = _numbers(value)
         if len(numbers) == 4 and key == "intrinsics":  # Kalibr
             return numbers.tolist()
+        if len(numbers) == 16 and np.array_equal(numbers[12:], [0, 0, 0, 1]) and not numbers[3:12:4].any():
+            numbers = numbers.reshape(4, 4)[:3, :3].ravel()  # ScanNet
         if len(numbers) != 9:
             raise InputError(f"has a camera matrix of {len(numbers)} numbers, not 9; check it")
         matrix = numbers.reshape(3, 3)
@@ -182,44 +191,56 @@ def _size(record: Record) -> tuple[int, int] | tuple[None, None]:
         and (pair := _first(record, ("resolution", "cameraresolution", "imagesize"))) is not None
     ):
         width, height = _numbers(pair)
-    if width is None or height is None or not float(width):
+    if width is None or height is None or not _number(width):
         return None, None
-    return int(float(width)), int(float(height))
+    return int(_number(width)), int(_number(height))
 
 
 def _lens(record: Record) -> Record:
-    listed = _first(record, _COEFFICIENTS)
-    if isinstance(listed, dict) and "k1" in listed:
-        record, listed = record | listed, None
-    coefficients = [] if listed is None else _numbers(listed).tolist()
-    lens = "fisheye" if str(record.get("fisheyemodel", "")).lower() in ("1", "true") else "brown"
+    lens = _lens_model(record)
+    for key in record:  # dropping what is not understood would bend every pose
+        if "distortion" in key and key not in _MODEL_KEYS and not _COEFFICIENTS.fullmatch(key):
+            raise InputError(
+                f"has the unknown entry {key!r:.40}; give distortion_coefficients in OpenCV's order"
+            )
+    listed = _first(record, tuple(filter(_COEFFICIENTS.fullmatch, record)))
+    if isinstance(listed, dict) and "k1" in map(_key, listed):
+        record, listed = record | {_key(key): value for key, value in listed.items()}, None
+    if listed == "" or (listed is None and "distortionmodel" in record and "cameramatrix" in record):
+        raise InputError("is cut off (its distortion coefficients are missing); copy it again")
+    if listed is not None:
+        coefficients = _numbers(listed).tolist()
+    else:
+        names = ("k1 k2 k3 k4" if lens == "fisheye" else "k1 k2 p1 p2 k3 k4 k5 k6").split()
+        coefficients = [_number(_first(record, (name, f"camera{name}")) or 0) for name in names]
+    usual = 4 if lens == "fisheye" else 5
+    if (listed is None or lens == "fisheye") and not any(coefficients[usual:]):
+        coefficients = coefficients[:usual]
+    if lens == "brown" and not any(coefficients):
+        coefficients = []
+    return {"lens": lens, "distortion": tuple(coefficients)}
+
+
+def _lens_model(record: Record) -> str:
+    lenses = {"fisheye"} if str(record.get("fisheyemodel", "")).lower() in ("1", "true") else set()
     for key in _MODEL_KEYS:
-        if key not in record:
-            continue
-        name = _key(record[key]).removeprefix("rs2").removeprefix("distortion")
-        if "ppx" in record and name.isdigit() and int(name) < len(_REALSENSE_MODELS):
+        name = _key(record.get(key) or "").removeprefix("rs2").removeprefix("distortion")
+        if name.isdigit() and ("ppx" in record or "coeffs" in record) and int(name) < len(_REALSENSE_MODELS):
             name = _REALSENSE_MODELS[int(name)]
         if name not in _LENSES:
             raise InputError(
-                f"has the unknown lens model {str(record[key])[:40]!r}; "
+                f"has the unknown lens model {record[key]!r:.40}; "
                 "calibrate with OpenCV's standard or fisheye model"
             )
-        lens = "fisheye" if _LENSES[name] == "fisheye" else lens
-    if listed is None:
-        names = ("k1 k2 k3 k4" if lens == "fisheye" else "k1 k2 p1 p2 k3 k4 k5 k6").split()
-        coefficients = [float(_first(record, (name, f"camera{name}")) or 0) for name in names]
-        if lens == "brown" and not any(coefficients[5:]):
-            coefficients = coefficients[:5] if any(coefficients) else []
-    if lens == "fisheye" and not any(coefficients[4:]):
-        coefficients = coefficients[:4]
-    return {"lens": lens, "distortion": tuple(coefficients)}
+        lenses.add(_LENSES[name])
+    return "fisheye" if "fisheye" in lenses else "brown"
 
 
 def _depth_scale(record: Record) -> float | None:
     """Metres a count. Three conventions share one key, so a value that is odd for its own is not taken."""
     if (value := _first(record, ("depthscale", "depthunits"))) is None:
         return None
-    value = float(value)
+    value = _number(value)
     if "ppx" in record:  # RealSense: metres a count
         return value if 0 < value <= 0.01 else None
     if "intrinsicmatrix" in record:  # Open3D: counts a metre

@@ -87,13 +87,13 @@ def _camera_for(source: PathLike | Camera, pixels: Array, image: PathLike) -> Ca
     if isinstance(source, Camera):
         camera, name = source, "the camera"
     else:
-        calibration, name = read_calibration(source), str(source)
+        calibration, name = read_calibration(source, size), str(source)
         camera = camera_of(calibration, size, source)
         is_central = abs(camera.cx / width - 0.5) < 0.16 and abs(camera.cy / height - 0.5) < 0.2
         if calibration["width"] is None and not is_central:
             raise InputError(
-                f"{source}: gives no image size, and its centre ({camera.cx:.0f}, {camera.cy:.0f}) does not suit "
-                f"the {width}x{height} of {image}; give the right camera, or add width and height to it"
+                f"{source}: gives no image size, and its centre ({camera.cx:.0f}, {camera.cy:.0f}) does not "
+                f"suit the {width}x{height} of {image}; give the right camera, or add its width and height"
             )
     if (camera.width, camera.height) != size:
         raise InputError(
@@ -111,8 +111,8 @@ def _upright_camera(photo: Photo, path: PathLike, source: PathLike | Camera | No
             raise InputError(
                 f"{path}: has no focal length in its EXIF record; give --camera (camera= in Python)"
             )
-        centre = {"cx": (width - 1) / 2, "cy": (height - 1) / 2}
-        return Camera(fx=focal, fy=focal, width=width, height=height, focal_is_estimate=True, **centre)  # type: ignore[arg-type]
+        cx, cy = (width - 1) / 2, (height - 1) / 2
+        return Camera(fx=focal, fy=focal, cx=cx, cy=cy, width=width, height=height, focal_is_estimate=True)
     if (width, height) != _size(photo.stored):
         stated = vars(source) if isinstance(source, Camera) else read_calibration(source)
         is_wide = stated["width"] > stated["height"] if stated["width"] else stated["cx"] > stated["cy"]

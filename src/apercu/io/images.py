@@ -156,12 +156,12 @@ def depth_of(counts: Array, depth_scale: float | None, path: PathLike) -> Array:
         middle = float(np.median(counts[measured]))
         choices = ", ".join(f"{scale:g}: {length_text(middle * scale)}" for scale in (1, 1e-3, 2e-4, 1e-4))
         raise InputError(
-            f"{path}: does not state its unit; give --depth-scale (depth_scale= in Python) in metres a count. "
-            f"Its median depth would be, at {choices}"
+            f"{path}: does not state its unit; give --depth-scale (depth_scale= in Python) "
+            f"in metres a count. Its median depth would be, at {choices}"
         )
     if not 0 < depth_scale <= 1:
         raise InputError(
-            f"the depth scale is metres a count, above 0 and at most 1 (0.001 for millimetres), not {depth_scale}"
+            f"the depth scale is metres a count, from above 0 to 1 (0.001 for mm), not {depth_scale}"
         )
     with np.errstate(over="ignore"):
         return np.where(measured, counts * np.float64(depth_scale), 0).astype(np.float32)

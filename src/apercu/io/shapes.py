@@ -144,7 +144,8 @@ def _held(value: Any) -> Mesh | Cloud:
         array = np.asarray(None)
     if array.dtype == object:
         raise InputError(
-            f"a shape must be a path, (n, 3) points, or a trimesh or Open3D object, not this {type(value).__name__}"
+            "a shape is a path, (n, 3) points, or a trimesh or Open3D object, not this "
+            + type(value).__name__
         )
     return cloud_of_array(array)
 

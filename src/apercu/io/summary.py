@@ -10,7 +10,7 @@ from apercu.archive.document import read_kind
 from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.mesh import Mesh
-from apercu.io.cameras import CAMERA_SUFFIXES, read_calibration
+from apercu.io.cameras import CAMERA_SUFFIXES, file_and_choice, read_calibration
 from apercu.io.files import reading
 from apercu.io.formats.npy import MAX_COLUMNS, mapped
 from apercu.io.images import IMAGE_SUFFIXES, is_deep, opened, read_counts, read_photo
@@ -23,6 +23,8 @@ Facts = dict[str, Any]
 def summary(path: PathLike) -> Facts:
     if Path(path).is_dir():
         return _dataset(path)
+    if file_and_choice(path)[1]:
+        return _camera(path)
     with reading(path, "a file of a known kind") as file:
         suffix, describe = file.suffix.lower(), _saved
         if suffix == ".npy":

@@ -11,7 +11,7 @@ import numpy as np
 from apercu.errors import InputError
 from apercu.geometry.cloud import Cloud
 from apercu.geometry.mesh import Mesh
-from apercu.io.files import MAX_POINTS, MAX_TRIANGLES, companion, require_whole, within_limit
+from apercu.io.files import MAX_POINTS, MAX_TRIANGLES, companion, parsed_json, require_whole, within_limit
 from apercu.io.formats import Stored
 from apercu.io.formats.polygons import texels
 
@@ -41,6 +41,13 @@ def shape_of_gltf(data: bytes, file: Path) -> Mesh | Cloud:
     is_binary = data.startswith(b"glTF")
     if is_binary:
         require_whole(len(data), int.from_bytes(data[8:12], "little"), "bytes")
+    described = parsed_json(data[20 : 20 + int.from_bytes(data[12:16], "little")] if is_binary else data)
+    for extension in described.get("extensionsRequired", []):
+        if any(word in extension for word in ("draco", "meshopt", "instancing")):
+            raise InputError(f"needs the extension {extension!r:.50}; export it without compression")
+    within_limit(
+        sum(accessor["count"] for accessor in described.get("accessors", [])), 3 * MAX_POINTS, "records"
+    )
     kind = "glb" if is_binary else "gltf"
     return shape_of_scene(trimesh.load_scene(io.BytesIO(data), kind, _Companions(file), process=False))  # type: ignore[arg-type]
 

@@ -1,6 +1,7 @@
 """LAS and LAZ, through laspy. The unit is that of the file's coordinate system, if it names one."""
 
 import re
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from apercu.io.formats.columns import rgb
 from apercu.io.units import METRES_PER
 
 _EPSG_UNITS = {9001: "m", 9002: "ft", 9003: "us-ft"}
+_RECORD_HEADER_BYTES = 54
 _HORIZONTAL_UNIT_KEY, _VERTICAL_UNIT_KEY = 3076, 4099  # GeoTIFF's
 
 
@@ -22,6 +24,7 @@ def read(file: Path) -> Stored:
         import laspy
     except ImportError as error:
         raise MissingExtraError(f"{file}: reading LAS and LAZ", "las") from error
+    _check_counts(file)
     with laspy.open(file) as reader:
         header = reader.header
         within_limit(header.point_count, MAX_POINTS, "points")
@@ -41,6 +44,18 @@ def read(file: Path) -> Stored:
     require_whole(sum(map(len, points)), header.point_count, "points")
     painted = rgb(np.concatenate(colors)) if any(chunk.any() for chunk in colors) else None
     return Stored(Cloud(np.concatenate(points), painted), _units([*header.vlrs, *(header.evlrs or [])]))
+
+
+def _check_counts(file: Path) -> None:
+    """laspy trusts the header's counts of records, and would read billions of empty ones."""
+    with file.open("rb") as stream:
+        head, size = stream.read(247), file.stat().st_size
+    if not head.startswith(b"LASF"):
+        raise InputError("is not a LAS file (it does not start with 'LASF'); check its name")
+    records = struct.unpack_from("<I", head, 100)[0] + (
+        struct.unpack_from("<I", head, 243)[0] if head[25] >= 4 else 0
+    )
+    require_whole(size // _RECORD_HEADER_BYTES, records, "header records")
 
 
 def _units(records: list[Any]) -> tuple[float, float, float] | None:

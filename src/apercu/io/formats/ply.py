@@ -13,7 +13,7 @@ from apercu.io.files import MAX_POINTS, companion, require_whole, within_limit
 from apercu.io.formats import Stored
 from apercu.io.formats.columns import cloud_of
 from apercu.io.formats.polygons import Polygons, textured
-from apercu.io.formats.text import Rows, plain_text, rows_of, runs, whole_numbers
+from apercu.io.formats.text import Rows, plain_text, rows_of, runs, uncommented, whole_numbers
 
 _TYPES = {
     "bool": "uint8",
@@ -55,7 +55,7 @@ def read(file: Path) -> Stored:
     header = data[: end.start()].decode(errors="replace")
     encoding, elements = _header(header)
     if encoding == "ascii":
-        _fill_from_text(elements, rows_of(plain_text(data[end.end() :])))
+        _fill_from_text(elements, rows_of(uncommented(plain_text(data[end.end() :]))))
     else:
         offset = end.end()
         for element in elements:

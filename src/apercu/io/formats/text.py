@@ -24,7 +24,12 @@ def plain_text(data: bytes) -> bytes:
 
 
 def uncommented(text: bytes) -> bytes:
-    return re.sub(rb"#.*", b"", text) if b"#" in text else text
+    """Without what follows a "#". Windows and spreadsheets also spell NaN with one: 1.#QNAN, #N/A."""
+    if b"#" not in text:
+        return text
+    if b"1.#" in text:
+        text = re.sub(rb"1\.#(QNAN|SNAN|IND|INF)0*", b"nan", text)
+    return re.sub(rb"#.*", b"", re.sub(rb"#(N/A|DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)", b"nan", text))
 
 
 def quoted(word: bytes) -> str:

@@ -12,7 +12,7 @@ from apercu.errors import InputError
 from apercu.io.files import require_whole
 from apercu.io.formats import Stored
 from apercu.io.formats.columns import PLACES, USEFUL, cloud_of, cloud_of_unnamed
-from apercu.io.formats.text import is_number, plain_text, quoted
+from apercu.io.formats.text import is_number, plain_text, quoted, uncommented
 from apercu.io.units import METRES_PER
 
 _MAX_TITLE_LINES = 200
@@ -21,6 +21,7 @@ _MISSING = ("", "na", "n/a", "null")
 
 def read(file: Path) -> Stored:
     titles, body = _parted(plain_text(file.read_bytes()))
+    body = uncommented(body)
     first = body[: body.index(b"\n")].decode(errors="replace")
     separator = _separator(first)
     fields = _fields(first, separator)
@@ -44,10 +45,10 @@ def read(file: Path) -> Stored:
 def _separator(line: str) -> str | None:
     """None stands for any run of blanks."""
     line = re.sub(r'"[^"]*"', "0", line.partition("#")[0]).strip()
-    if re.fullmatch(r"([-+]?\d+(,\d+)?([eE][-+]?\d+)?\s+){3,}", line + " ") and "\t" not in line:
+    if re.fullmatch(r"([-+]?\d+(,\d+)?([eE][-+]?\d+)?\s+){3,}", line + " ") and line.count("\t") < 2:
         return None  # with decimal commas, if any
-    if "\t" in line and ",\t" not in line and ";" not in line:
-        return "\t" if len(line.split()) != len(line.split("\t")) == len(_fields(line, "\t")) >= 3 else None
+    if line.count("\t") >= 2 and ",\t" not in line and ";" not in line:
+        return "\t"
     return next((mark for mark in ";|," if mark in line), None)
 
 
@@ -68,23 +69,23 @@ def _is_numeric(field: str) -> bool:
 def _parted(text: bytes) -> tuple[list[str], bytes]:
     """The lines above the first point, and the rest."""
     titles: list[str] = []
-    start = 0
+    start, is_named = 0, False
     while start < len(text) and len(titles) < _MAX_TITLE_LINES:
         end = text.index(b"\n", start) + 1
         line = text[start : min(end, start + 10_000)].decode(errors="replace").strip()
-        separator = _separator(line)
-        numbers = list(map(_is_numeric, _fields(line, separator)))
-        is_named = bool(_heading(titles, 0)[0])
+        bare = uncommented(line.encode()).decode()
+        numbers = [_is_numeric(field) for field in _fields(bare, _separator(bare))]
         is_point = sum(numbers) >= 3 and (
             is_named or (sum(numbers) > 0.6 * len(numbers) and all(numbers[1:3]))
         )
         if re.match(r",?0,1,2(,3(,4(,5)?)?)?$", line) and not titles and b"." in text[end : end + 100]:
             line, is_point = line.replace("0,1,2", "x,y,z"), False  # pandas' names for unnamed columns
-        if (is_point or (is_named and re.fullmatch(r"\d*,,,*", line) and "0" in line)) and line[:2] != "//":
+        if is_point and not line.startswith("//"):
             return titles, text[start:]
         titles.append(line)
+        is_named = is_named or bool(_heading([line], 0)[0])
         start = end
-    raise InputError("is not a table of points (no line has numbers for x, y and z); check it")
+    raise InputError("is not a table of points (no line has plain numbers for x, y and z); check it")
 
 
 def _heading(titles: list[str], width: int) -> tuple[list[str], float | None]:
@@ -149,7 +150,7 @@ def _table(body: bytes, separator: str | None, wanted: list[int], width: int, ti
 
 
 def _tidy_lines(body: bytes, separator: str | None, wanted: list[int], titles: set[str]) -> list[bytes]:
-    """The slow way, for a table with empty rows, empty cells or repeated headings, or with a fault to name."""
+    """The slow way, for empty rows, empty cells and repeated headings, and to name a fault."""
     lines = []
     for raw in body.split(b"\n"):
         line = raw.decode(errors="replace")
@@ -162,9 +163,9 @@ def _tidy_lines(body: bytes, separator: str | None, wanted: list[int], titles: s
         cells = ["0"] * (wanted[-1] + 1)
         for i in wanted:
             cells[i] = "nan" if fields[i].lower() in _MISSING else fields[i]
-            if not is_number(cells[i]):
+            if not is_number(cells[i].encode()) or "_" in cells[i]:
                 raise InputError(
-                    f"has {quoted(cells[i].encode())} in place of a number, in the line {quoted(raw)}; mend it"
+                    f"has {quoted(cells[i].encode())} for a number, in the line {quoted(raw)}; mend it"
                 )
         lines.append((separator or " ").join(cells).encode())
     return lines
