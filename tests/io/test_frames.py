@@ -137,6 +137,9 @@ def test_bad_images_are_refused(saved, depth, tmp_path, rng):
             read_depth(path, 0.001)
     with pytest.raises(InputError, match="cut off"):
         read_color(saved("cut.jpg", picture.read_bytes()[:-500]))
+    with pytest.raises(InputError, match="rescaled"):
+        read_depth(saved("twelve.pgm", b"P5 1 1 4095 \1\1"), 0.001)
+    assert read_depth(saved("sixteen.pgm", b"P5 1 1 65535 \1\1"), 1) == 257
     with pytest.raises(InputError, match="limit"):
         read_color(saved("vast.pgm", b"P5 90000 90000 255 0"))
 

@@ -93,6 +93,7 @@ def test_obj_lines_are_edges_and_indices_may_count_backwards(saved):
 @pytest.mark.parametrize(
     ("outline", "expected"),
     [
+        ([(x, x % 2) for x in range(40)] + [(x, x % 2 + 0.5) for x in range(39, -1, -1)], 19.5),
         ([(0, 0), (2, 1), (4, 0), (2, 3)], 4),
         ([(0, 0), (3, 0), (3, 3), (2, 3), (2, 1), (1, 1), (1, 3), (0, 3)], 7),
         ([(0, 0), (3, 0), (3, 3), (0, 3), (0, 0), (1, 1), (1, 2), (2, 2), (2, 1), (1, 1)], 8),

@@ -85,9 +85,7 @@ def read_calibration(path: PathLike, size: tuple[int, int] | None = None) -> Rec
                 f"holds the cameras {', '.join(found)[:120]!r}; "
                 f"choose one, as in {f'{file.name}#{next(iter(found))}'!r}"
             )
-        Camera(
-            **chosen[0] | {side: chosen[0][side] or 1 for side in ("width", "height")}
-        )  # checks the values
+        camera_of(chosen[0], (1, 1), path)  # checks the values
         return chosen[0]
 
 

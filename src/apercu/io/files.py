@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from apercu.archive.atomic import PathLike
 from apercu.errors import ApercuError, InputError
 
@@ -32,7 +34,8 @@ def reading(path: PathLike, kind: str, max_bytes: int = MAX_FILE_BYTES) -> Itera
         if status.st_size == 0:
             raise InputError("is empty; copy or export it again")
         within_limit(status.st_size, max_bytes, "bytes")
-        yield file
+        with np.errstate(all="ignore"):  # a damaged file holds any bits at all
+            yield file
     except InputError as error:
         raise InputError(f"{path}: {error}") from error.__cause__
     except ApercuError:

@@ -33,6 +33,7 @@ def read_frame(
     A photo alone is turned upright with its camera, and needs no camera if EXIF gives its focal length.
     `color_camera` is for colour that is not yet aligned with depth.
     """
+    seen: dict[str, Any]
     if cloud is not None:
         if any(given is not None for given in (depth, color, camera, color_camera)):
             raise InputError("give either a cloud, or images with their camera, not both")

@@ -16,13 +16,14 @@ from apercu.archive.atomic import PathLike, replacing
 from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.camera import MAX_PIXELS
-from apercu.io.files import reading, within_limit
+from apercu.io.files import companion, reading, require_whole, within_limit
 from apercu.io.units import length_text
 
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".pgm", ".ppm", ".pfm"}
 )
 _DECODERS = ("PNG", "JPEG", "BMP", "PPM", "TIFF", "WEBP")
+_TIFF_PIECES = ((273, 279), (324, 325))  # the tags with the offsets and sizes of strips, and of tiles
 _ORIENTATION, _EXIF, _FOCAL_MM, _FOCAL_35MM = 0x0112, 0x8769, 0x920A, 0xA405
 _PLANE_RESOLUTION, _PLANE_UNIT, _FULL_WIDTH = 0xA20E, 0xA210, 0xA002
 # For each EXIF orientation, what sets the stored image upright: (transpose, then mirror across, and down).
@@ -58,7 +59,7 @@ def turned(pixels: Array, orientation: int) -> Array:
 @contextmanager
 def opened(file: Path) -> Iterator[Image.Image]:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Pillow warns of large images and odd EXIF records
+        warnings.filterwarnings("ignore", module="PIL")  # of large images and odd EXIF records
         try:
             image = Image.open(file, formats=_DECODERS)
         except Image.DecompressionBombError as error:
@@ -67,6 +68,10 @@ def opened(file: Path) -> Iterator[Image.Image]:
             ) from error
         with image:
             within_limit(image.width * image.height, MAX_PIXELS, "pixels")
+            if tags := getattr(image, "tag_v2", None):  # libtiff would print its own complaint
+                for starts, sizes in _TIFF_PIECES:
+                    ends = map(sum, zip(tags.get(starts, ()), tags.get(sizes, ()), strict=False))
+                    require_whole(file.stat().st_size, max(ends, default=0), "bytes")
             yield image
 
 
@@ -106,6 +111,12 @@ def read_color(path: PathLike) -> Array:
     return read_photo(path).upright
 
 
+def texture_file(owner: Path, name: str) -> Path | None:
+    """None for a texture that is missing or of a kind that is not read, which leaves its mesh plain."""
+    file = companion(owner, name)
+    return file if file and file.suffix.lower() in IMAGE_SUFFIXES else None
+
+
 def read_texture(path: PathLike) -> Array:
     return read_photo(path).stored
 
@@ -139,6 +150,13 @@ def read_counts(path: PathLike) -> Array:
             if not is_deep(image):
                 raise InputError(
                     "is an 8-bit or colour picture, not depth; save the raw depth as 16-bit PNG, TIFF or NPY"
+                )
+            pieces = getattr(image, "tile", [])
+            if image.format == "PPM" and any(
+                codec != "raw" and how[-1] != 65535 for codec, _, _, how in pieces
+            ):
+                raise InputError(
+                    "is a PGM whose maximum is not 65535, so its counts are rescaled; save it as PNG"
                 )
             return np.asarray(image)
 

@@ -139,7 +139,7 @@ def _held(value: Any) -> Mesh | Cloud:
     from apercu.io.formats.npy import cloud_of_array
 
     try:
-        array = np.asarray(value)
+        array = np.asarray(value.cpu().numpy() if hasattr(value, "cpu") else value)  # a tensor
     except (TypeError, ValueError, RuntimeError):
         array = np.asarray(None)
     if array.dtype == object:

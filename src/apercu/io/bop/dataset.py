@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from apercu.io.bop.layout import (
 from apercu.io.images import depth_of, read_counts, read_photo
 from apercu.io.shapes import read_mesh
 
+_MAX_STRETCH = 0.05  # published annotations are not all exact rotations
 _IMAGE_ENDINGS = (".png", ".jpg", ".tif", ".jpeg", ".tiff")
 
 
@@ -83,7 +85,10 @@ class View:
         with self._blaming("scene_gt.json"):
             for record in self._truth or []:
                 shift = np.array(record["cam_t_m2c"], float).reshape(3) / 1000
-                pose = checked_pose(pose_from(np.reshape(record["cam_R_m2c"], (3, 3)), shift), "each pose")
+                left, stretch, right = np.linalg.svd(np.reshape(record["cam_R_m2c"], (3, 3)))
+                if np.abs(stretch - 1).max() > _MAX_STRETCH:
+                    raise InputError("has a cam_R_m2c that is not a rotation; mend it")
+                pose = checked_pose(pose_from(left @ right, shift), "each pose")
                 poses.setdefault(object_name(int(record["obj_id"])), []).append(pose)
         return poses
 
@@ -107,7 +112,7 @@ class View:
 
     def frame(self, *, depth: bool = True, color: bool = True) -> Frame:
         """Reads those of the two images that are asked for and that the scene has."""
-        images = {}
+        images: dict[str, Any] = {}
         if color and (path := self.color_path):
             images["color"] = read_photo(path).stored
         if depth and (path := self.depth_path):

@@ -53,14 +53,13 @@ def _colors(columns: Mapping[str, Array]) -> Array | None:
 
 def cloud_of(columns: Mapping[str, Array], viewpoint: Array | None = None) -> Cloud:
     """`columns` has lower-case names."""
-    with np.errstate(invalid="ignore"):  # signalling NaNs
-        points = _triple(columns, PLACES)
-        if points is None:
-            raise InputError(f"has no x, y and z among its fields ({' '.join(columns)[:80]!r}); name them so")
-        normals = _triple(columns, _NORMALS)
-        if normals is not None and not normals.any():
-            normals = None
-        return Cloud(points, _colors(columns), normals, viewpoint)
+    points = _triple(columns, PLACES)
+    if points is None:
+        raise InputError(f"has no x, y and z among its fields ({' '.join(columns)[:80]!r}); name them so")
+    normals = _triple(columns, _NORMALS)
+    if normals is not None and not normals.any():
+        normals = None
+    return Cloud(points, _colors(columns), normals, viewpoint)
 
 
 def cloud_of_unnamed(table: Array) -> Cloud:

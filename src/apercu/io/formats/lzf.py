@@ -18,7 +18,7 @@ def expanded(packed: Array, size: int) -> Array:
 @kernel
 def _expand(packed: Array, out: Array) -> bool:
     """Returns whether `packed` filled `out` exactly."""
-    read = written = 0
+    read = written = np.int64(0)
     while read + 1 < len(packed):
         control = np.int64(packed[read])
         read += 1

@@ -15,6 +15,7 @@ from apercu.io.formats import Stored
 from apercu.io.formats.columns import rgb
 from apercu.io.formats.polygons import Polygons, texels, textured
 from apercu.io.formats.text import plain_text, rows_of, runs, uncommented, whole_numbers
+from apercu.io.images import read_texture, texture_file
 
 # Options that may stand between `map_Kd` and its file's name.
 _MAP_OPTIONS = re.compile(r"^(-\w+(\s+(on|off|[-+.\d]+)(?=\s))*\s+)*")
@@ -34,8 +35,7 @@ class _Records:
         lines = np.flatnonzero(self.letters[self.starts] | 0x20 == keyword[0])  # in either case
         for place, letter in enumerate(keyword[1:], 1):
             lines = lines[self.letters[self.starts[lines] + place] | 0x20 == letter]
-        lines = lines[self.letters[self.starts[lines] + len(keyword)] <= ord(" ")]
-        return lines
+        return lines[self.letters[self.starts[lines] + len(keyword)] <= ord(" ")]
 
     def text(self, keyword: bytes) -> bytes:
         """What follows the keyword, a line for each record."""
@@ -94,7 +94,7 @@ def _texture_files(file: Path, records: _Records) -> dict[str, Path]:
         for keyword, value in re.findall(r"(?im)^[ \t]*(newmtl|map_Kd)[ \t]+(.*)", text):
             if keyword.lower() == "newmtl":
                 material = value.strip()
-            elif image := companion(library, _MAP_OPTIONS.sub("", value)):
+            elif image := texture_file(library, _MAP_OPTIONS.sub("", value)):
                 textures[material] = image
     return textures
 
@@ -103,7 +103,6 @@ def _with_textures(mesh: Mesh, file: Path, records: _Records, polygons: Polygons
     """One texture is kept as it is. Several become the colours of the vertices."""
     if not len(records.lines(b"vt")) or not len(triangles) or not (files := _texture_files(file, records)):
         return mesh
-    from apercu.io.images import read_texture
 
     images = list(dict.fromkeys(files.values()))
     used = [name.strip() for name in records.text(b"usemtl").decode(errors="replace").split("\n")[:-1]]

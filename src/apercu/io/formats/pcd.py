@@ -67,8 +67,7 @@ def _packed(values: Array) -> Array:
     """A colour's four bytes are printed as an integer or as a float, whatever TYPE says."""
     if (np.isfinite(values) & (values == np.floor(values)) & (np.abs(values) < 2**32)).all():
         return values.astype(np.int64).astype(np.uint32)
-    with np.errstate(over="ignore"):
-        return values.astype(np.float32)
+    return values.astype(np.float32)
 
 
 def _record_bytes(fields: _Fields) -> int:

@@ -3,17 +3,19 @@
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
 from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.mesh import Mesh
-from apercu.io.files import MAX_POINTS, companion, require_whole, within_limit
+from apercu.io.files import MAX_POINTS, require_whole, within_limit
 from apercu.io.formats import Stored
 from apercu.io.formats.columns import cloud_of
 from apercu.io.formats.polygons import Polygons, textured
 from apercu.io.formats.text import Rows, plain_text, rows_of, runs, uncommented, whole_numbers
+from apercu.io.images import read_texture, texture_file
 
 _TYPES = {
     "bool": "uint8",
@@ -26,7 +28,11 @@ _TYPES = {
     "float": "float32",
     "double": "float64",
 }
-_BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_BYTE_ORDERS: dict[str, Literal["<", ">"]] = {
+    "ascii": "<",
+    "binary_little_endian": "<",
+    "binary_big_endian": ">",
+}
 
 
 @dataclass
@@ -71,7 +77,7 @@ def read(file: Path) -> Stored:
     triangles = polygons.triangles(cloud.points)
     mesh = Mesh(cloud.points, polygons.corners[triangles], _edges(named), cloud.colors)
     textures = re.findall(r"(?im)^\s*comment\s+TextureFile\s+(.+)", header)
-    if len(textures) == 1 and (image := companion(file, textures[0])):
+    if len(textures) == 1 and (image := texture_file(file, textures[0])):
         mesh = _with_texture(mesh, named, triangles, image)
     return Stored(mesh)
 
@@ -131,9 +137,9 @@ def _record_size(element: _Element, data: bytes, start: int) -> tuple[int, list[
         if item.length_dtype is None:
             size += item.dtype.itemsize
             continue
-        order = "big" if item.length_dtype.str[0] == ">" else "little"
+        order: Literal["big", "little"] = "big" if item.length_dtype.str[0] == ">" else "little"
         field_end = start + size + item.length_dtype.itemsize
-        lengths.append(int.from_bytes(data[start + size : field_end], order))  # type: ignore[arg-type]
+        lengths.append(int.from_bytes(data[start + size : field_end], order))
         size += item.length_dtype.itemsize + lengths[-1] * item.dtype.itemsize
     return size, lengths
 
@@ -189,6 +195,8 @@ def _fill_from_even(element: _Element, data: bytes, offset: int, size: int, leng
 
 def _indices(element: _Element) -> Rows:
     rows = element.lists.get("vertex_indices") or element.lists.get("vertex_index")
+    if rows is None and len(element.lists) == 1:
+        (rows,) = element.lists.values()
     if rows is None:
         raise InputError(f"has no list 'vertex_indices' in its {element.name} records; export it again")
     return Rows(whole_numbers(rows.values, "vertex indices"), rows.lengths)
@@ -216,8 +224,6 @@ def _edges(named: dict[str, _Element]) -> Array:
 
 
 def _with_texture(mesh: Mesh, named: dict[str, _Element], triangles: Array, image: Path) -> Mesh:
-    from apercu.io.images import read_texture
-
     columns = named["vertex"].scalars
     for u, v in (("texture_u", "texture_v"), ("s", "t"), ("u", "v")):
         if u in columns and v in columns:

@@ -1,5 +1,6 @@
 """From a file's polygons to triangles, in the file's order."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,13 +27,15 @@ class Polygons:
                 f"is cut off or damaged (a face refers to a vertex that is not among its {len(vertices):,}); "
                 "copy or export it again"
             )
-        starts, counts = np.cumsum(self.sides) - self.sides, np.maximum(self.sides - 2, 0)
+        counts = np.maximum(self.sides - 2, 0)
         within_limit(int(counts.sum()), MAX_TRIANGLES, "triangles")
+        if (counts == 1).all():
+            return np.arange(len(self.corners)).reshape(-1, 3)
+        starts = np.cumsum(self.sides) - self.sides
         second = runs(starts + 1, counts)
         fans = np.stack([np.repeat(starts, counts), second, second + 1], axis=1)
-        if counts.max(initial=0) > 1 and np.isfinite(vertices).all():
-            with np.errstate(all="ignore"):
-                _mend_folded(fans, counts[counts > 0], vertices[self.corners])
+        if counts.max() > 1 and np.isfinite(vertices).all():
+            _mend_folded(fans, counts[counts > 0], vertices[self.corners])
         return fans
 
 
@@ -61,16 +64,16 @@ def _ears(outline: Array) -> Array:
     count = len(outline)
     before, after = [count - 1, *range(count - 1)], [*range(1, count), 0]
     triangles: list[tuple[int, int, int]] = []
-    tip, patience = 0, 20 * count  # an outline that crosses itself runs out of ears
-    while len(triangles) < count - 2:
+    remaining, untried = set(range(count)), deque(range(count))
+    while len(remaining) > 2:
+        is_forced = not untried  # an outline that crosses itself runs out of ears
+        tip = min(remaining) if is_forced else untried.popleft()
         left, right = before[tip], after[tip]
-        patience -= 1
-        if patience < 0 or _is_ear(outline[left], outline[tip], outline[right], outline):
+        if tip in remaining and (is_forced or _is_ear(outline[left], outline[tip], outline[right], outline)):
             triangles.append((left, tip, right))
             after[left], before[right] = right, left
-            tip = after[right]
-        else:
-            tip = right
+            remaining.remove(tip)
+            untried += left, right  # no other corner can have become an ear
     return np.array(triangles)
 
 

@@ -25,9 +25,8 @@ def read(file: Path) -> Stored:
     if not len(corners):
         raise InputError("has no triangles; export it again")
     within_limit(len(corners) // 3, MAX_TRIANGLES, "triangles")
-    with np.errstate(invalid="ignore"):
-        vertices, indices = merged(corners)
-        return Stored(Mesh(vertices, indices.reshape(-1, 3)))
+    vertices, indices = merged(corners)
+    return Stored(Mesh(vertices, indices.reshape(-1, 3)))
 
 
 def _binary_corners(data: bytes) -> Array:
