@@ -31,6 +31,16 @@ if TYPE_CHECKING:
     from apercu.pose.goal import Goal as Goal
     from apercu.pose.locator import Locator as Locator
     from apercu.pose.priors import Priors as Priors
+    from apercu.shape.analysis import Analysis as Analysis
+    from apercu.shape.classifier import ShapeClassifier as ShapeClassifier
+    from apercu.shape.completion import MissingPart as MissingPart
+    from apercu.shape.compound import Compound as Compound
+    from apercu.shape.cylinder import Cylinder as Cylinder
+    from apercu.shape.description import describe as describe
+    from apercu.shape.generator import generate_compound as generate_compound
+    from apercu.shape.generator import generate_compounds as generate_compounds
+    from apercu.shape.knowledge import Knowledge as Knowledge
+    from apercu.shape.knowledge import read_knowledge as read_knowledge
     from apercu.workflows.load import load as load
 
 _HOMES = {
@@ -51,6 +61,14 @@ _HOMES = {
     "pose.locator": ("Locator",),
     "pose.priors": ("Priors",),
     "workflows.load": ("load",),
+    "shape.analysis": ("Analysis",),
+    "shape.classifier": ("ShapeClassifier",),
+    "shape.completion": ("MissingPart",),
+    "shape.compound": ("Compound",),
+    "shape.cylinder": ("Cylinder",),
+    "shape.description": ("describe",),
+    "shape.generator": ("generate_compound", "generate_compounds"),
+    "shape.knowledge": ("Knowledge", "read_knowledge"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

@@ -6,8 +6,10 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.shape import sweep as sw
-from apercu.shape.compound import MAX_PARTS, Compound
+from apercu.shape.compound import Compound
 from apercu.shape.cylinder import Cylinder
+from apercu.shape.given import Given
+from apercu.shape.segmentation import segment
 from apercu.shape.surface import Surface
 
 TRIALS = 4
@@ -32,4 +34,16 @@ def cylinders_of(surface: Surface, sweeps: Array) -> Compound:
         wall = max(sweep[sw.WALL], THINNEST_WALL * mouths.any())
         cylinder = Cylinder(axis, outline * scaling.max(), scaling / scaling.max(), frames, wall, tuple(mouths))
         cylinders.append(cylinder.transformed(surface.axes.T * surface.scale, surface.centre))
-    return Compound(cylinders[:MAX_PARTS])
+    return Compound(cylinders)
+
+
+def describe(shape: Any) -> Compound:
+    """A few generalized cylinders for a mesh, a cloud or a file of either, largest first.
+
+    They are in the shape's own frame and units. Holes, noise, outliers and one-sided scans are accepted.
+    """
+    given = Given(shape)
+    if given.compound is not None:
+        return given.compound
+    surface = given.surface()
+    return cylinders_of(surface, segment(surface, TRIALS)[0])

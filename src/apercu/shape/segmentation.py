@@ -8,6 +8,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import kernel
+from apercu.shape.compound import MAX_PARTS
 from apercu.shape.neighbours import farthest_points
 from apercu.shape.surface import Surface
 from apercu.shape.sweep import AREA, RESIDUAL, distances
@@ -130,10 +131,13 @@ def _renumbered(labels: Array) -> Array:
     return np.unique(labels, return_inverse=True)[1].astype(np.int64)
 
 
-def segment(surface: Surface, trials: int, among: Array | None = None) -> tuple[Array, Array]:
-    """Sweeps in the surface's frame, largest first, and the sweep of each point."""
+def segment(surface: Surface, trials: int, whole: int = 0) -> tuple[Array, Array]:
+    """Sweeps in the surface's frame, largest first, and the sweep of each point.
+
+    For a piece of a shape, `whole` is that shape's number of points, which sets the price of a part.
+    """
     count = len(surface.points)
-    cutter = _Segmenter(surface.columns, surface.normal_columns, surface.neighbours, max(PRICE * count, LEAST_PRICE))
+    cutter = _Segmenter(surface.columns, surface.normal_columns, surface.neighbours, max(PRICE * max(count, whole), LEAST_PRICE))
     found = []
     for trial in range(trials):
         cells = max(1, int(min(CELLS, count / POINTS_A_CELL) * (1, 0.6, 1.25, 0.35)[trial % 4]))
@@ -144,5 +148,5 @@ def segment(surface: Surface, trials: int, among: Array | None = None) -> tuple[
         for _ in range(2):
             part = cutter.merged(cutter.assigned(cutter.fitted(part)[2]), 256)
     sweeps, counts, nats = cutter.fitted(part)
-    order = np.argsort(-counts, kind="stable")
+    order = np.argsort(-counts, kind="stable")[:MAX_PARTS]
     return sweeps[order], cutter.assigned(nats[order])

@@ -1,0 +1,192 @@
+"""`ShapeClassifier`: classes, part names and missing parts, from a few meshes, scans or compounds."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+
+from apercu.archive.atomic import PathLike
+from apercu.archive.document import Document, write_document
+from apercu.arrays import Array, checked
+from apercu.errors import InputError
+from apercu.shape.analysis import Analysis, parts_of_compound, parts_of_scan, probable
+from apercu.shape.cascade import Cascade, leading, reweighed
+from apercu.shape.compound import Compound
+from apercu.shape.counts import Instance
+from apercu.shape.description import TRIALS, cylinders_of
+from apercu.shape.estimator import Classifier
+from apercu.shape.given import Given
+from apercu.shape.knowledge import Knowledge, read_knowledge
+from apercu.shape.learners import LEARNERS
+from apercu.shape.network import Evidence, Network
+from apercu.shape.segmentation import segment
+from apercu.shape.signatures import Signatures
+
+Progress = Callable[[str, int, int], None]
+MAX_THREADS = 4  # beyond this, they wait for the interpreter's lock
+
+
+@cache
+def _libraries() -> Any:
+    import scipy.linalg  # noqa: F401 - so that its own BLAS is found too
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _each(work: Callable[..., Any], *columns: Sequence[Any], progress: Progress | None = None) -> list[Any]:
+    """`work` on each row, in threads. The matrices are small, and BLAS's own threads only slow them."""
+    total, done = len(columns[0]), []
+    with _libraries().limit(limits=1), ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+        for result in (pool.map if total > 1 else map)(work, *columns):
+            done.append(result)
+            if progress is not None:
+                progress("Learning shapes", len(done), total)
+    return done
+
+
+def _listed(shapes: Any) -> list[Any]:
+    is_one = isinstance(shapes, str | os.PathLike | Compound) or not isinstance(shapes, Iterable)
+    if is_one or (isinstance(shapes, np.ndarray) and shapes.ndim == 2):
+        raise InputError("expected a list of shapes, and got one; put it in a list")
+    return list(shapes)
+
+
+def _softmax(scores: Array) -> Array:
+    return np.exp(scores - np.logaddexp.reduce(scores))
+
+
+class ShapeClassifier(Classifier):
+    """Learns classes from one or more shapes each, in scikit-learn's manner.
+
+    A shape is a file, (n, 3) points, a mesh, or a list of cylinders. Pose and size are ignored, unless
+    `use_size` says that all shapes share a unit, or `up` gives the direction that is up in all of them.
+    `learner` says how cylinders get their labels: "supervised", "competitive" or "proportional".
+    `knowledge` is a TOML file or a `Knowledge`.
+    """
+
+    classes_: Array
+
+    def __init__(
+        self,
+        *,
+        learner: str = "supervised",
+        knowledge: Knowledge | PathLike | None = None,
+        use_size: bool = False,
+        up: Sequence[float] | Array | None = None,
+    ) -> None:
+        self.learner, self.knowledge, self.use_size, self.up = learner, knowledge, use_size, up
+
+    def fit(self, shapes: Any, classes: Any, parts: Any = None, *, progress: Progress | None = None) -> Self:
+        """`parts` holds for each shape None, or a name for each of its points, faces, vertices or cylinders."""
+        up = None if self.up is None else checked(self.up, "up", (3,))
+        if up is not None and not 0 < np.linalg.norm(up) < np.inf:
+            raise InputError("up must be a direction, such as (0, 0, 1)")
+        knowledge = self.knowledge if isinstance(self.knowledge, Knowledge | None) else read_knowledge(self.knowledge)
+        cascade = Cascade(Network(knowledge), Signatures(), bool(self.use_size), None if up is None else up / np.linalg.norm(up))
+        return self._learn(cascade, [], shapes, classes, parts, progress)
+
+    def partial_fit(self, shapes: Any, classes: Any, parts: Any = None, *, progress: Progress | None = None) -> Self:
+        """Adds examples, of old classes or new ones, without the earlier shapes."""
+        if not hasattr(self, "classes_"):
+            return self.fit(shapes, classes, parts, progress=progress)
+        return self._learn(self._cascade, self.classes_.tolist(), shapes, classes, parts, progress)
+
+    def _learn(self, cascade: Cascade, old: list[Any], shapes: Any, classes: Any, parts: Any, progress: Progress | None) -> Self:
+        shapes, classes = _listed(shapes), np.atleast_1d(np.asarray(classes, object)).tolist()
+        classes = [label.item() if isinstance(label, np.generic) else label for label in classes]
+        parts = [None] * len(shapes) if parts is None else list(parts)
+        if not len(shapes) == len(classes) == len(parts) > 0:
+            raise InputError(
+                f"got {len(shapes)} shapes, {len(classes)} classes and {len(parts)} lists of parts; give one of each for every example"
+            )
+        kinds = {type(label) for label in old + classes}
+        if len(kinds) > 1 or not kinds <= {str, int, bool, float} or any(label != label for label in classes):
+            raise InputError("classes must be all text, or all numbers of one kind, and none missing")
+        if self.learner not in LEARNERS:
+            raise InputError(f"unknown learner {self.learner!r}; use one of: {', '.join(LEARNERS)}")
+        lessons = _each(lambda shape, names: cascade.lesson(Given(shape), names), shapes, parts, progress=progress)
+        cascade.add(lessons, [*map(str, classes)], self.learner)
+        return self._adopt(cascade, old + classes)
+
+    def _adopt(self, cascade: Cascade, classes: list[Any]) -> Self:
+        self._cascade, self.classes_ = cascade, np.unique(classes)
+        row = {label: number for number, label in enumerate(sorted(cascade.signatures.classes))}
+        self._rows = np.array([row[str(label)] for label in self.classes_.tolist()])
+        return self
+
+    def _fitted(self) -> Cascade:
+        if not hasattr(self, "classes_"):
+            raise InputError("this classifier has learned nothing yet; call fit first")
+        return self._cascade
+
+    def predict_proba(self, shapes: Any) -> Array:
+        """(shapes, classes) probabilities, in the order of `classes_`."""
+        cascade = self._fitted()
+        cascade.calibration  # noqa: B018 - once, and not in every thread
+        rows = _each(lambda shape: _softmax(cascade.scores(Given(shape)))[self._rows], _listed(shapes))
+        return np.reshape(rows, (-1, len(self.classes_)))
+
+    def predict(self, shapes: Any) -> Array:
+        """The likeliest class of each shape. Only `analyze` can answer "none of these"."""
+        likeliest = self.predict_proba(shapes).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def analyze(self, shape: Any, label: Any = None) -> Analysis:
+        """The whole cascade on one shape. Give `label` when its class is known."""
+        cascade = self._fitted()
+        if label is not None and str(label) not in cascade.signatures.classes:
+            raise InputError(f"{label!r} is not a learned class; use one of `classes_`")
+        with _libraries().limit(limits=1):
+            return self._analysis(Given(shape), None if label is None else str(label))
+
+    def _analysis(self, given: Given, told: str | None) -> Analysis:
+        cascade = self._cascade
+        if given.compound is not None:
+            evidence = Evidence(cascade.network, Instance(given.compound))
+            scores = cascade.scores(given)
+            rivals = leading(scores)
+            sources, familiar = {"cylinders": scores[rivals]}, evidence.mapping(cascade.labels[rivals[0]]).log_odds > 0
+        else:
+            sweeps, owner = segment(given.observed.surface, TRIALS)
+            evidence = Evidence(cascade.network, Instance(cylinders_of(given.observed.surface, sweeps)))
+            scores, likeness = cascade.surface_scores(given.observed)
+            rivals, familiar = leading(scores), likeness >= cascade.calibration.least_likeness
+            further = cascade.further_evidence(given.observed, rivals, evidence)
+            sources, scores = {"surface": scores[rivals], **further}, reweighed(scores, rivals, further)
+        chances, classes = _softmax(scores), self.classes_[np.argsort(self._rows)].tolist()
+        label = told if told is not None or not familiar else cascade.labels[scores.argmax()]
+        if given.compound is not None:
+            cylinders, names, missing = parts_of_compound(evidence, label)
+        else:
+            known = None if label is None else cascade.class_parts(label)
+            cylinders, names, missing = parts_of_scan(given, evidence, owner, label, known)
+        first = scores[rivals].argmax()
+        return Analysis(
+            label=None if label is None else classes[cascade.labels.index(label)],
+            probabilities={classes[row]: float(chances[row]) for row in np.argsort(-chances, kind="stable")},
+            cylinders=cylinders,
+            point_parts=names,
+            missing=probable(missing, float(chances.max()) if told is None else 1.0),
+            evidence={
+                source: {classes[row]: float(value - odds[first]) for row, value in zip(rivals, odds, strict=True)}
+                for source, odds in sources.items()
+            },
+            shape=given.shape,
+        )
+
+    def save(self, path: PathLike) -> None:
+        write_document(path, "classifier", self.to_document())
+
+    def to_document(self) -> Document:
+        cascade = self._fitted().to_document()
+        return {"classes": self.classes_.tolist(), "learner": self.learner, "cascade": cascade}
+
+    @classmethod
+    def from_document(cls, document: Document) -> Self:
+        cascade = Cascade.from_document(document["cascade"])
+        classifier = cls(learner=document["learner"], use_size=cascade.use_size, up=cascade.up)
+        return classifier._adopt(cascade, document["classes"])

@@ -1,0 +1,151 @@
+"""Laying a shape over an example from the top down: a similarity, then a smooth flow along the surface."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.compiled import kernel
+from apercu.geometry.poses import rotation_about, sphere_directions
+from apercu.shape.encoder import Encoding, encode
+from apercu.shape.neighbours import F
+from apercu.shape.placement import similarity
+from apercu.shape.surface import Surface
+
+# Principal axes may swap, flip or, where two are nearly equal, lie anywhere; and a cut moves the centre.
+_SWAPS = np.array([np.eye(3)[list(o)] * s for o in itertools.permutations(range(3)) for s in itertools.product((1, -1), repeat=3)])  # fmt: skip
+_TURNS = np.concatenate([_SWAPS, *(_SWAPS @ rotation_about(axis, np.pi / 4) for axis in np.eye(3))])
+_SHIFTS = 0.3 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+_NORMALS = sphere_directions(400).astype(F)
+FLOW_WIDTHS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.2, 0.15)  # along the surface, in radii
+BLURS = (0.1, 0.07, 0.05, 0.04, 0.03, 0.02, 0.015)  # of the soft matches at each width, in squared radii
+FLOW_REACH = 0.15  # in squared radii
+CODE_WEIGHT = 0.3  # squared radii for each unit of squared distance between codes
+BALANCE = 0.9  # 1 would make both shapes use all of their surface; 0 is nearest neighbours
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """The little that an overlay needs of an example."""
+
+    places: Array
+    weight: Array
+    codes: Array
+
+
+class Observed:
+    """A surface with its learned features."""
+
+    def __init__(self, points: Array) -> None:
+        self.surface = Surface(points)
+        self.encoding: Encoding = encode(self.surface)
+        self.keys = Keys(np.ascontiguousarray(self.surface.keys), self.surface.weight, self.encoding.codes)
+
+    @cached_property
+    def cut(self) -> Array | None:
+        """The plane (normal, offset) beyond which the shape is cut away: it touches the most open rim."""
+        if self.encoding.cut_odds < max(self.encoding.one_side_odds, 0):
+            return None
+        normals = _NORMALS
+        for _ in range(2):
+            offsets = (normals @ self.surface.columns).max(axis=1)
+            near = np.exp(-np.minimum((offsets[:, None] - normals @ self.keys.places.T) / F(0.2), F(5)) ** 2)
+            best = (near @ (self.encoding.rim - F(0.15))).argmax()
+            plane, normals = np.r_[normals[best], offsets[best]], normals[best] + F(0.1) * _NORMALS[::4]
+            normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        return plane
+
+    @cached_property
+    def smoothers(self) -> list[Array]:
+        return [np.exp(-np.minimum(self.surface.path**2 / F(2 * width**2), F(30))) for width in FLOW_WIDTHS]
+
+
+@kernel
+def _nearest(posed: Array, columns: Array, unlike: Array, among: int) -> tuple[Array, Array]:
+    """For (poses, n, 3) points: the cheapest of the first `among` columns, and each pose's total cost."""
+    partner, total = np.empty(posed.shape[:2], np.int64), np.zeros(len(posed))
+    for pose in range(len(posed)):
+        for i in range(posed.shape[1]):
+            x, y, z, best = posed[pose, i, 0], posed[pose, i, 1], posed[pose, i, 2], np.int32(2**31 - 1)
+            for j in range(among):  # the index rides in the low byte, so that the loop vectorises
+                a, b, c = columns[0, j] - x, columns[1, j] - y, columns[2, j] - z
+                cost = np.int32(min(a * a + b * b + c * c + unlike[i, j], F(100)) * F(65536))
+                best = min(best, np.int32((cost << 8) | j))
+            partner[pose, i] = best & 255
+            total[pose] += np.sqrt(max(best >> 8, 0) / 65536)
+    return partner, total
+
+
+def _poses(ours: Array, theirs: Array, unlike: Array, count: int) -> list[tuple[Array, Array]]:
+    """Up to `count` distinct similarities of our keys onto theirs: ever fewer starts, on ever more keys."""
+    turns = _TURNS if count > 1 else _SWAPS
+    linear, shift = np.repeat(0.92 * turns, len(_SHIFTS), axis=0), np.tile(_SHIFTS, (len(turns), 1))
+    columns = np.ascontiguousarray(theirs.T)
+    for keep, used, steps in ((16 * count, 20, 0), (3 * count, 40, 3), (3 * count, 96, 3)):
+        for step in range(steps + 1):
+            posed = (ours[:used] @ linear.mT + shift[:, None]).astype(F)
+            partner, total = _nearest(posed, columns, unlike, min(len(theirs), 256 if used > 40 else 128))
+            if step < steps:
+                linear, _ = similarity(ours[:used], theirs[partner], mirror=True)
+                scale = np.linalg.norm(linear[:, :1], axis=2, keepdims=True)
+                linear = np.where(scale > 1e-3, linear / np.maximum(scale, 1e-3), np.eye(3)) * scale.clip(0.65, 1.15)
+                shift = theirs[partner].mean(axis=1) - linear @ ours[:used].mean(axis=0)
+        best = np.argsort(total)[:keep]
+        linear, shift = linear[best], shift[best]
+    distinct = [n for n in range(len(linear)) if not (np.abs(linear[:n] - linear[n]).max(axis=(1, 2)) < 0.3).any()]
+    return [(linear[n].astype(F), shift[n].astype(F)) for n in distinct[:count]]
+
+
+def squared_gaps(a: Array, b: Array) -> Array:
+    return np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0)
+
+
+class Overlay:
+    """A shape's keys moved onto an example's, by unbalanced optimal transport from coarse to fine."""
+
+    def __init__(self, shape: Observed, example: Keys, unlike: Array, pose: tuple[Array, Array], steps: slice) -> None:
+        self.linear, self.shift = pose
+        weight = shape.keys.weight
+        moved = self.posed = shape.keys.places @ self.linear.T + self.shift
+        expected = example.weight
+        if shape.cut is not None:
+            beyond = (example.places - self.shift) @ np.linalg.inv(self.linear).T @ shape.cut[:3] > shape.cut[3]
+            expected = expected * np.where(beyond, F(0.05), F(1))
+        sought = expected / expected.sum()
+        for smoother, blur in list(zip(shape.smoothers, BLURS, strict=True))[steps]:
+            costs = squared_gaps(moved, example.places) + unlike
+            affinity = np.exp(-np.minimum((costs - costs.min(axis=1, keepdims=True)) / F(blur), F(25)))
+            demand = sought
+            for _ in range(4):
+                supply = weight / (affinity @ demand)
+                demand = sought * (supply @ affinity + F(0.02)) ** F(-BALANCE)
+            affinity *= demand
+            self.matches = affinity / affinity.sum(axis=1, keepdims=True)
+            pull = self.matches @ example.places - moved
+            moved = moved + smoother @ (pull * weight[:, None]) / (smoother @ weight)[:, None]
+        self.flow, costs = moved - self.posed, squared_gaps(moved, example.places) + unlike
+        there, back = np.sqrt(costs.min(axis=1)), np.sqrt(costs.min(axis=0))
+        bending = weight @ np.linalg.norm(self.flow, axis=1)
+        self.misfit = float(weight @ there + 0.5 * sought @ back + 0.5 * bending) + 1e-3
+
+    def carried(self, surface: Surface) -> Array:
+        """All of the shape's points, in the example's frame."""
+        return surface.points @ self.linear.T + self.shift + surface.spread(self.flow)
+
+    def brought_back(self, points: Array, *, flow: bool) -> Array:
+        """An example's points in the shape's frame. Beyond the shape, they follow the nearest flow."""
+        if flow:
+            gaps = squared_gaps(points, self.posed + self.flow)
+            near = np.exp(-np.minimum((gaps - gaps.min(axis=1, keepdims=True)) / F(FLOW_REACH), F(30)))
+            points = points - near @ self.flow / near.sum(axis=1, keepdims=True)
+        return (points - self.shift) @ np.linalg.inv(self.linear).T
+
+
+def overlays(shape: Observed, example: Keys, *, poses: int, unlike: Array | float = 0.0) -> list[Overlay]:
+    """The best few overlays, best first. `unlike` is any further cost of matching two keys."""
+    unlike = (F(CODE_WEIGHT) * squared_gaps(shape.keys.codes, example.codes) + unlike).astype(F)
+    steps = slice(None) if poses > 1 else slice(1, None, 2)
+    starts = _poses(shape.keys.places, example.places, unlike, poses)
+    return sorted((Overlay(shape, example, unlike, pose, steps) for pose in starts), key=lambda overlay: overlay.misfit)

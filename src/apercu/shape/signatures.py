@@ -1,0 +1,132 @@
+"""Pooled surface features as evidence for the class. They are learned as sums, like the rest of the cascade.
+
+Each class has a mean signature for full views and one for one-sided views, and all share a covariance.
+A few examples of each class are kept beside the sums, to compare with and to calibrate on.
+"""
+
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.shape.encoder import shipped
+from apercu.shape.examples import FULL, ONE_SIDED, VIEWS, Example
+from apercu.shape.neighbours import F
+
+KEPT = 10  # examples of a class; further ones only add to the sums
+VIEW_WEIGHTS = np.array([1.0, 0.5])  # of full and one-sided copies in the covariance
+PRIOR_WEIGHT, PRIOR_EXAMPLES = 3.0, 200  # the invented classes' covariance, and the examples that halve its weight
+SHRINKAGE = 0.4
+NEAREST_EXAMPLE = 0.35  # its share in a class's likeness; the class mean has the rest
+BEARING_DEVIATIONS = np.r_[0.15, np.full(7, 0.1)]  # priors, worth one example
+_IN_VIEW = np.equal([[FULL], [ONE_SIDED]], VIEWS).astype(float)
+
+
+@dataclass(frozen=True)
+class ClassSums:
+    count: int
+    signatures: Array  # (view, dimension), each example adding the mean of its copies
+    bearings: Array
+    examples: list[Example] = field(default_factory=list)
+
+
+def _view_means(example: Example) -> Array:
+    return _IN_VIEW @ example.signatures / _IN_VIEW.sum(axis=1, keepdims=True)
+
+
+def _unit(rows: Array) -> Array:
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+
+class Signatures:
+    def __init__(self) -> None:
+        size = len(shipped()["within"])
+        self.classes: dict[str, ClassSums] = {}
+        self.products = np.zeros((size, size))
+        self.bearing_squares = np.zeros(len(BEARING_DEVIATIONS))
+
+    def add(self, label: str, example: Example, sign: int = 1) -> None:
+        """A sign of -1 takes a kept example out again."""
+        rows, old = example.signatures.astype(float), self.classes.get(label, ClassSums(0, np.zeros(1), np.zeros(1)))
+        self.products += (rows.T * (sign * VIEW_WEIGHTS[VIEWS])) @ rows
+        self.bearing_squares += sign * (example.bearings**2).mean(axis=0)
+        kept = [*old.examples, example] if sign > 0 else [other for other in old.examples if other is not example]
+        self.classes[label] = ClassSums(
+            old.count + sign,
+            old.signatures + sign * _view_means(example),
+            old.bearings + sign * example.bearings.mean(axis=0),
+            sorted(kept, key=lambda one: one.digest)[:KEPT],
+        )
+        self.__dict__.pop("scorer", None)
+
+    def without(self, held_out: list[tuple[str, Example]]) -> "Signatures":
+        rest = copy(self)
+        rest.classes, rest.products, rest.bearing_squares = map(copy, (self.classes, self.products, self.bearing_squares))
+        for label, example in held_out:
+            rest.add(label, example, -1)
+        return rest
+
+    @cached_property
+    def scorer(self) -> "Scorer":
+        return Scorer(self)
+
+    def to_document(self) -> dict[str, Any]:
+        classes = {
+            label: vars(replace(sums, examples=[])) | {"examples": [one.to_document() for one in sums.examples]}
+            for label, sums in self.classes.items()
+        }
+        products = self.products[np.triu_indices(len(self.products))].astype(F)
+        return {"classes": classes, "products": products, "bearing_squares": self.bearing_squares}
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> "Signatures":
+        made = cls()
+        upper = np.triu_indices(len(made.products))
+        made.products[upper] = made.products.T[upper] = document["products"]
+        made.bearing_squares += document["bearing_squares"]
+        for label, sums in document["classes"].items():
+            made.classes[label] = ClassSums(**sums | {"examples": [Example(**one) for one in sums["examples"]]})
+        return made
+
+
+class Scorer:
+    """What the sums give: each class's likeness to a signature, a cosine after whitening. Classes are sorted."""
+
+    def __init__(self, sums: Signatures) -> None:
+        from scipy.linalg import cholesky, solve_triangular
+
+        self.labels = sorted(sums.classes)
+        classes = [sums.classes[label] for label in self.labels]
+        counts = np.array([one.count for one in classes])[:, None]
+        means, copies = np.array([one.signatures for one in classes]) / counts[..., None], _IN_VIEW.sum(axis=1) * VIEW_WEIGHTS
+        between = (means * np.sqrt(counts * copies)[..., None]).reshape(-1, means.shape[2])
+        within = (sums.products - between.T @ between) / (counts.sum() * copies.sum())
+        within += np.diag(shipped()["within"] * PRIOR_WEIGHT * PRIOR_EXAMPLES / (PRIOR_EXAMPLES + counts.sum()))
+        within += SHRINKAGE * np.diag(within).mean() * np.eye(len(within))
+        self.whiten = solve_triangular(cholesky(within), np.eye(len(within))).astype(F)
+        self.ends = np.cumsum([0, *(len(one.examples) for one in classes)])
+        examples = np.array([_view_means(example) for one in classes for example in one.examples], F)
+        self.means, self.examples = (_unit(rows.swapaxes(0, 1).astype(F) @ self.whiten) for rows in (means, examples))
+
+        self.bearings = np.array([one.bearings for one in classes]) / counts
+        scatter = sums.bearing_squares - (counts * self.bearings**2).sum(axis=0)
+        self.bearing_variance = (scatter + BEARING_DEVIATIONS**2) / (counts.sum() + 1) * (1 + 1 / counts)
+
+    def likeness(self, signatures: Array) -> Array:
+        """(classes, shapes), from -1 to 1."""
+        directions = _unit(signatures.astype(F) @ self.whiten).T
+        nearest = np.maximum.reduceat(self.examples @ directions, self.ends[:-1], axis=1)
+        return (NEAREST_EXAMPLE * nearest + (1 - NEAREST_EXAMPLE) * (self.means @ directions)).max(axis=0).astype(float)
+
+    def nearest_example(self, row: int, signature: Array) -> int:
+        return int((self.examples[:, self.ends[row] : self.ends[row + 1]] @ (signature @ self.whiten)).max(axis=0).argmax())
+
+    def bearing_odds(self, bearings: Array, weights: Array) -> Array:
+        """(classes, shapes) Student-t log likelihoods of size and stance, each measure with its weight."""
+        if not weights.any():
+            return np.zeros((len(self.labels), len(bearings)))
+        variance = self.bearing_variance[:, None]
+        return -(4.5 * np.log1p((bearings - self.bearings[:, None]) ** 2 / (8 * variance)) + np.log(variance) / 2) @ weights
