@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from apercu.arrays import Array
+
 Term = frozenset[Any]
 MAX_TERMS = 200
+MAX_BRANCHES = 100
 
 
 @dataclass(frozen=True)
@@ -74,27 +77,31 @@ def best_term(
 
 
 def _cover(forms: Sequence[Sequence[Term]], cost: Callable[[Any], float], spare: int) -> Term:
-    """An integer programme with a variable for each literal, each term and each instance."""
-    from scipy.optimize import Bounds, LinearConstraint, milp
-    from scipy.sparse import dok_array
-
+    """Branch and bound on the instance that is dearest to satisfy. It is exact unless `MAX_BRANCHES` run out."""
     terms = list(dict.fromkeys(term for form in forms for term in form))
     literals = sorted({literal for term in terms for literal in term}, key=repr)
-    column = {key: n for n, key in enumerate([*literals, *terms])}
-    # Each pair says: this variable is at most the sum of those.
-    bounded = [(column[term], [column[literal]]) for term in terms for literal in sorted(term, key=repr)]
-    bounded += [(len(column) + n, [column[term] for term in form]) for n, form in enumerate(forms)]
-    matrix = dok_array((len(bounded) + 1, len(column) + len(forms)))
-    for row, (this, those) in enumerate(bounded):
-        matrix[row, this], matrix[row, those] = -1, 1
-    matrix[len(bounded), len(column) :] = 1
-    costs = np.array([cost(literal) for literal in literals], float)
-    solution = milp(
-        np.r_[costs / max(costs.max(initial=0), 1e-12) + 1e-9, np.zeros(len(terms) + len(forms))],
-        constraints=LinearConstraint(matrix.tocsr(), np.r_[np.zeros(len(bounded)), len(forms) - spare]),
-        integrality=np.r_[np.ones(len(literals)), np.zeros(len(terms) + len(forms))],
-        bounds=Bounds(0, 1),
-        options={"node_limit": 200},
-    )
-    chosen = np.ones(len(literals)) if solution.x is None else solution.x
-    return frozenset(literal for literal, share in zip(literals, chosen, strict=False) if share > 0.5)
+    costs = np.array([cost(literal) for literal in literals], float) + 1e-12
+    holds = np.array([[literal in term for literal in literals] for term in terms])
+    barred = np.array([[0 if term in form else np.inf for term in terms] for form in map(set, forms)])
+    best, least, branches = np.ones(len(literals), bool), np.inf, 0
+
+    def branch(chosen: Array, needed: Array, spare: int) -> None:
+        nonlocal best, least, branches
+        extra = holds @ (costs * ~chosen) + barred[needed]  # of each term, for each instance
+        dearest, spent = np.argsort(-extra.min(1), kind="stable"), costs @ chosen
+        bound = extra[dearest[spare]].min() if spare < len(dearest) else 0.0
+        if spent + bound >= least or (branches > MAX_BRANCHES and least < np.inf):
+            return
+        if bound == 0:
+            best, least = chosen, spent
+            return
+        branches += 1
+        if spare:
+            branch(chosen, np.delete(needed, dearest[0]), spare - 1)
+        options = extra[dearest[0]]
+        for term in np.argsort(options, kind="stable"):
+            if spent + options[term] < least:
+                branch(chosen | holds[term], needed, spare)
+
+    branch(np.zeros(len(literals), bool), np.arange(len(forms)), spare)
+    return frozenset(literal for literal, kept in zip(literals, best, strict=True) if kept)

@@ -1,0 +1,1 @@
+"""The sources that find poses in depth images and clouds."""

@@ -1,0 +1,147 @@
+"""Generators that improve poses, and the selector that keeps the best different ones."""
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.compiled import kernel
+from apercu.engine.context import Context
+from apercu.engine.sources import Selector, generator, selector
+from apercu.engine.store import Rows
+from apercu.geometry.icp import POINTS, clear, pull_outline, pull_surface, solved
+from apercu.geometry.triples import dot, minus
+from apercu.geometry.vectors import f32, pose_at, store_pose, unturned
+from apercu.pose.depth.aspects import Aspects, aspect_of
+from apercu.pose.depth.cues import score_of, scratch_for, tolerance_at
+from apercu.pose.depth.levels import FINE_SLACK, FITTED, NUDGED_SLACK, POSE, ROUGH, WORTHLESS, scored
+from apercu.pose.depth.scene import Scene, scene_of
+
+_RIVAL_POSES = 2  # that `turn over` adds to each pose
+
+
+def nudged(context: Context, poses: Array) -> tuple[Array, Array]:
+    scene = scene_of(context)
+    return _improved(context.target.aspects, scene, poses, 64, 4, 0.12, NUDGED_SLACK, 0, scratch_for(scene))
+
+
+def settled(context: Context, poses: Array) -> tuple[Array, Array]:
+    scene = scene_of(context)
+    return _improved(
+        context.target.aspects, scene, poses, POINTS, 7, 0.09, FINE_SLACK, 48, scratch_for(scene)
+    )
+
+
+@kernel
+def _improved(
+    aspects: Aspects,
+    scene: Scene,
+    starts: Array,
+    count: int,
+    steps: int,
+    widest: float,
+    slack: float,
+    rim: int,
+    scratch: Array,
+) -> tuple[Array, Array]:
+    """ICP on `count` surface points and `rim` outline points, with a reach that shrinks from `widest` diameters."""
+    poses, scores = np.empty((len(starts), 4, 4)), np.empty(len(starts), np.float32)
+    work, diameter = scene.work[0], aspects.diameter
+    for n in range(len(starts)):
+        pose, reach = pose_at(starts, n), f32(widest) * diameter
+        shrink = f32((2 * tolerance_at(aspects, scene, pose, slack) / reach) ** (1 / (steps - 1)))
+        for _ in range(steps):
+            aspect = aspect_of(aspects, pose)
+            clear(work)
+            pull_surface(aspects.surfaces[aspect], count, pose, scene.image, reach, f32(0.5), work)
+            pull_outline(
+                aspects.rims[aspect], rim, pose, scene.image, reach, f32(0.08) * diameter, f32(0.5), work
+            )
+            pose, reach = solved(pose, 0.003 * count, diameter, work), reach * shrink
+        store_pose(poses, n, pose)
+        score = score_of(aspects, scene, pose, count, slack, f32(WORTHLESS), scratch)
+        scores[n] = score if pose[3][2] > 0.3 * diameter and score > WORTHLESS else WORTHLESS
+    return poses, scores
+
+
+@generator(ROUGH, inputs=[ROUGH], loops=1)
+def nudge(context: Context, rows: Rows) -> dict[str, Array]:
+    """A few steps of ICP on few points, which is enough to rank rough poses well."""
+    return scored(*nudged(context, rows["pose"]), np.arange(len(rows)))
+
+
+@generator(ROUGH, needs=["previous"])
+def previous_poses(context: Context) -> dict[str, Array]:
+    """The poses of the frame before, each also nudged from a little to every side."""
+    diameter = context.model.diameter
+    shifts = np.r_[np.zeros((1, 3)), np.eye(3), -np.eye(3)] * 0.15 * diameter
+    starts = context.previous[:, None].repeat(len(shifts), 1)
+    starts[..., :3, 3] += shifts
+    poses, scores = nudged(context, starts.reshape(-1, 4, 4))
+    scores = scores.reshape(len(starts), -1)
+    best = (scores + 0.05 * (np.arange(len(shifts)) == 0)).argmax(1) + len(shifts) * np.arange(len(starts))
+    return scored(poses[best], scores.ravel()[best])
+
+
+@generator(FITTED, inputs=[ROUGH])
+def settle(context: Context, rows: Rows) -> dict[str, Array]:
+    """ICP on all points, with the outline drawn to depth edges."""
+    return scored(*settled(context, rows["pose"]), np.arange(len(rows)))
+
+
+@generator(POSE, inputs=[FITTED])
+def turn_over(context: Context, rows: Rows) -> dict[str, Array]:
+    """Each pose, and the best of those that it is easily mistaken for, so that the verdict sees both."""
+    poses, scores, turns = rows["pose"], rows["score"], context.target.turns
+    parents = np.arange(len(rows))
+    if len(turns):
+        turned, marks = nudged(context, (poses[:, None] @ turns).reshape(-1, 4, 4))
+        best = np.argsort(-marks.reshape(len(rows), -1), axis=1, kind="stable")[:, :_RIVAL_POSES]
+        best = (best + len(turns) * parents[:, None]).ravel()
+        best = best[marks[best] > scores[best // len(turns)] - 0.6]
+        rivals, marks = settled(context, turned[best])
+        poses, scores = np.concatenate((poses, rivals)), np.concatenate((scores, marks))
+        parents = np.concatenate((parents, best // len(turns)))
+    return scored(poses, scores, parents)
+
+
+def distinct_selector(level: str, keeps: tuple[int, ...]) -> Selector:
+    @selector(level, name=f"distinct {level}s", keeps=keeps)
+    def distinct(context: Context, rows: Rows) -> Array:
+        """The best poses that the priors allow, passing over any that is close to a better one."""
+        poses = rows["pose"]  # generators give them best first
+        return _distinct(
+            poses,
+            context.admits(poses),
+            context.target.equivalents,
+            context.model.diameter,
+            2 * max(keeps) + len(context.previous),
+        )
+
+    return distinct
+
+
+@kernel
+def _distinct(poses: Array, admitted: Array, equivalents: Array, diameter: float, most: int) -> Array:
+    kept, count = np.empty(len(poses), np.int64), 0
+    for n in range(len(poses)):
+        a, fresh = pose_at(poses, n), admitted[n] and count < most
+        for earlier in range(count if fresh else 0):
+            b = pose_at(poses, kept[earlier])
+            gap = minus(a[3], b[3])
+            if dot(gap, gap) > (0.06 * diameter) ** 2:
+                continue
+            x, y, z = (
+                unturned(b, (a[0][0], a[1][0], a[2][0])),
+                unturned(b, (a[0][1], a[1][1], a[2][1])),
+                unturned(b, (a[0][2], a[1][2], a[2][2])),
+            )
+            for turn in range(len(equivalents)):
+                own = equivalents[turn]
+                trace = (
+                    dot(x, (own[0], own[3], own[6]))
+                    + dot(y, (own[1], own[4], own[7]))
+                    + dot(z, (own[2], own[5], own[8]))
+                )
+                fresh = fresh and trace < 2.94  # 14 degrees
+        if fresh:
+            kept[count], count = n, count + 1
+    return kept[:count]

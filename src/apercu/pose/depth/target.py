@@ -1,0 +1,107 @@
+"""Everything about one object that the depth sources search with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from apercu.archive.document import Document
+from apercu.arrays import Array
+from apercu.geometry.mesh import Mesh
+from apercu.geometry.poses import pose_from, rotation_about
+from apercu.pose.answers import DIFFERENT, apart
+from apercu.pose.depth.aspects import Aspects, Parts, aspects_of
+from apercu.pose.depth.pair_table import PairTable, pair_table
+from apercu.pose.depth.paint import Paint
+from apercu.pose.model import Model
+
+SAMPLES = 16_384
+LIGHT_FACES = 2500
+MAX_RESTS = 8
+
+
+def shape_look(model: Model) -> Document:
+    """What is slow to derive from the mesh, and so is saved."""
+    from apercu.geometry.resting import resting_poses
+    from apercu.geometry.simplify import simplified
+
+    cloud, _ = model.mesh.sample(SAMPLES, np.random.default_rng(0))
+    light = simplified(model.mesh, LIGHT_FACES)
+    rests: list[Array] = []
+    turns = model.symmetry.poses(10)[:, :3, :3]
+    for pose in resting_poses(light)[0]:
+        if len(rests) < MAX_RESTS and not any(
+            (turns @ pose[2, :3] @ other[2, :3]).max() > 0.98 for other in rests
+        ):
+            rests.append(pose)
+    return {
+        "samples": np.c_[cloud.points, cloud.normals].astype(np.float32),
+        "colors": cloud.colors,
+        "light": Mesh(light.vertices, light.faces, colors=light.colors).to_document(),
+        "rests": np.array(rests),
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    model: Model
+    look: Document
+
+    def __post_init__(self) -> None:
+        if self.look["samples"].shape != (SAMPLES, 6):
+            raise ValueError("the surface samples are damaged")
+
+    @cached_property
+    def light(self) -> Mesh:
+        return Mesh(**self.look["light"])
+
+    @cached_property
+    def _seen(self) -> tuple[Aspects, Parts]:
+        return aspects_of(self.light, self.look["samples"], self.model.diameter, self.model.one_sided)
+
+    @cached_property
+    def aspects(self) -> Aspects:
+        return self._seen[0]
+
+    @cached_property
+    def parts(self) -> Parts:
+        return self._seen[1]
+
+    @cached_property
+    def pairs(self) -> PairTable:
+        return pair_table(self.aspects)
+
+    @cached_property
+    def paint(self) -> Paint | None:
+        return Paint.of(self.look) if self.look["colors"] is not None else None
+
+    @cached_property
+    def area(self) -> float:
+        """Of a typical outline."""
+        return float(np.median(self.aspects.areas))
+
+    @cached_property
+    def equivalents(self) -> Array:
+        """(k, 9) float32 rotations that leave the shape as it was."""
+        symmetry = self.model.symmetry
+        return symmetry.poses(30 if symmetry.spherical else 10)[:, :3, :3].reshape(-1, 9).astype(np.float32)
+
+    @cached_property
+    def turns(self) -> Array:
+        """Model-from-model moves to the poses most easily taken for the right one.
+
+        They are quarter turns about the principal axes, and slides along them.
+        """
+        points = self.look["samples"][:, :3].astype(float)
+        middle, axes = points.mean(0), np.linalg.eigh(np.cov(points.T))[1].T
+        rotations = rotation_about(axes[:, None], np.radians([180, 90, -90])).reshape(-1, 3, 3)
+        slides = 0.25 * np.ptp(points @ axes.T, axis=0)[:, None] * axes
+        moves = np.r_[
+            pose_from(rotations, middle - rotations @ middle),
+            pose_from(np.eye(3)[None].repeat(6, 0), np.r_[slides, -slides]),
+        ]
+        kept = [np.eye(4)]
+        for move in moves:
+            if apart(self.model, np.array(kept), move).min() > 0.8 * DIFFERENT:
+                kept.append(move)
+        return np.array(kept[1:]).reshape(-1, 4, 4)
