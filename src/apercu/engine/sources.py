@@ -35,7 +35,7 @@ class Generator(Source):
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     batches: int = 1
     loops: int = 2  # how often one route may pass through it
-    general: bool = False  # assumes nothing of the scene, so that every strategy may end with it
+    general: bool = False  # assumes nothing of the scene, so every strategy ends with a route through it
 
 
 @dataclass(frozen=True)

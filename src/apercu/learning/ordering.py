@@ -28,10 +28,11 @@ def uniform_route(replay: Replay, goal_link: int, leniency: int) -> Term:
     return frozenset(Literal(link, max(leniency, replay.conditions.leniencies(link)[0])) for link in links)
 
 
-def _is_general(record: Record, goal_link: int) -> bool:
-    return any(
-        record.catalog.generators[record.links[n].generator].general for n in record.lineage(goal_link)
-    )
+def _general_sources(record: Record, goal_link: int) -> frozenset[str]:
+    """Without their variants. There are none if the route was never ready."""
+    sources = [record.catalog.generators[record.links[n].generator] for n in record.lineage(goal_link)]
+    ready = record.ready(frozenset().union(*(source.needs for source in sources))).any()
+    return frozenset(source.name.split(" (")[0] for source in sources if source.general and ready)
 
 
 def working_links(record: Record) -> list[int]:
@@ -67,13 +68,21 @@ class Planner:
         return max(self.needed - solved, 0) + max(wrong - self.wrong_allowed, 0), seconds
 
     def general(self) -> tuple[Attempt, ...]:
-        """The best route that assumes nothing, with twice the effort that any case needed of it."""
+        """A route for each source that assumes nothing, those that solve most for their cost first."""
         record = self.replay.record
-        links = [link for link in working_links(record) if _is_general(record, link)]
+        sources = {link: _general_sources(record, link) for link in working_links(record)}
+        routes = [
+            self._best_of([link for link in sources if sources[link] == own])
+            for own in dict.fromkeys(filter(None, sources.values()))
+        ]
+        tallies = {route: self.tally(route, STOPS[0]) for route in routes}
+        routes.sort(key=lambda route: tallies[route][2] / (tallies[route][0] + 1))
+        return tuple(attempt for route in routes for attempt in route)
+
+    def _best_of(self, links: list[int]) -> tuple[Attempt, ...]:
+        """The best route to any of these goal links, with twice the effort that any case needed of it."""
         options = [tuple(self.replay.attempts(uniform_route(self.replay, link, LENIENT))) for link in links]
         tallies = [self.tally(attempts, STOPS[0]) for attempts in options]
-        if not options:
-            return ()
         most = max(solved for solved, _, _ in tallies)
         best = options[
             min(range(len(options)), key=lambda n: (tallies[n][0] < most - most // 50, tallies[n][2]))

@@ -1,6 +1,8 @@
 """From a finished search to answers in the user's terms."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -50,8 +52,17 @@ def answers_of(search: Search, view: View, frame: Frame, previous: Sequence[Arra
             rms_error=float(extra["rms_error"]) if "rms_error" in extra else None,
             covariance=turn @ extra["covariance"] @ turn.T if "covariance" in extra else None,
             model=model,
-            frame=frame,
+            frame=_refocused(frame, float(extra.get("zoom", 1))),
         )
+
+
+def _refocused(frame: Frame, zoom: float) -> Frame:
+    """A pose that was fitted along with the focal length is right only with that focal length."""
+    if zoom == 1 or frame.camera is None:
+        return frame
+    refocused = copy(frame)
+    refocused.camera = replace(frame.camera, fx=frame.camera.fx * zoom, fy=frame.camera.fy * zoom)
+    return refocused
 
 
 def _steady(search: Search, pose: Array, previous: Sequence[Array]) -> Array:

@@ -53,7 +53,8 @@ class Claim:
 class Sense(ABC):
     """The goal level of `catalog` has a column "pose": (n, 4, 4) view-from-model, for the centred model.
 
-    Its last `finish` generator may add the columns "covariance", "rms_error" and "visible_fraction".
+    Its last `finish` generator may add the columns "covariance", "rms_error" and "visible_fraction",
+    and "zoom", which multiplies an estimated focal length.
     Besides what `views` gives them, sources find in their context:
 
     - `model`, and `target`, which is what `prepare` made of it;
@@ -81,6 +82,10 @@ class Sense(ABC):
     @abstractmethod
     def views(self, frame: Frame, size: float, mask: Array | None = None) -> list[View]:
         """For objects whose diameter is `size` or more. `mask` is on the frame's pixels or points."""
+
+    def held_out(self, target: Any, sighting: Sighting) -> Any:
+        """The target that a training frame is explored with, so that none is matched against itself."""
+        return target
 
     def offers(self, target: Any) -> set[str]:
         """What the object adds to the frame's offers."""

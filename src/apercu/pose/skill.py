@@ -16,7 +16,7 @@ from apercu.geometry.poses import inverse
 from apercu.learning.strategy import Strategy
 from apercu.pose.model import Model
 from apercu.pose.priors import Priors
-from apercu.pose.sense import Sense, View, sense_named
+from apercu.pose.sense import Sense, Sighting, View, sense_named
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +49,21 @@ class Subject:
         world_from_frame: Array | None = None,
         previous: Sequence[Array] = (),
         rivals: Sequence["Skill"] = (),
+        training: Sighting | None = None,
     ) -> Context:
         def admits(poses: Array) -> Array:
             if priors is None:
                 return np.ones(len(poses), bool)
             return priors.admits(inverse(view.view_from_frame) @ poses, world_from_frame)
 
-        offers = self.sense.offers(self.target) | {
+        target = self.target if training is None else self.sense.held_out(self.target, training)
+        offers = self.sense.offers(target) | {
             name for name, given in (("previous", previous), ("rivals", rivals)) if given
         }
         return view.context.narrowed(
             offers,
             model=self.model,
-            target=self.target,
+            target=target,
             priors=priors,
             admits=admits,
             previous=view.view_from_frame @ np.reshape(previous, (-1, 4, 4)),

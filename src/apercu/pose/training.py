@@ -78,7 +78,8 @@ def case_of(subject: Subject, goal: Goal, sighting: Sighting) -> Case:
         return labels
 
     present = len(truths) > 0 and sighting.required
-    return Case(sighting.name, subject.context(view), truth, present, sighting.group, sighting.real)
+    context = subject.context(view, training=sighting)
+    return Case(sighting.name, context, truth, present, sighting.group, sighting.real)
 
 
 def _visited(subject: Subject, goal: Goal, sighting: Sighting | int) -> Visit:

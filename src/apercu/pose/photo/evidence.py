@@ -1,0 +1,35 @@
+"""How much a photo speaks for a pose, as log-likelihood ratios against clutter."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.pose.photo.edges import BINS, Support
+
+PATCH_FOUND, PATCH_BY_CHANCE = 0.4, 0.04
+
+
+class LineEvidence(NamedTuple):
+    total: float
+    weakest: float  # the part of it that holds the pose in the direction where there is least
+    share: float  # of the wire frame's length in sight that lies on segments
+
+
+def line_evidence(support: Support) -> LineEvidence:
+    """Asks of each edge whether it fits better in its place than it would if moved across."""
+    keen = np.minimum(support.lengths / 6, 5)
+    fits = np.exp(keen[:, None] * support.found)
+    ratios = np.log(fits[:, BINS // 2] / (fits.mean(1) + 0.02 * np.expm1(keen)))
+    weakest = np.linalg.eigvalsh((support.tangents.T * ratios) @ support.tangents)[0]
+    share = support.lengths @ support.found[:, BINS // 2] / max(support.lengths.sum(), 1)
+    return LineEvidence(float(ratios.sum()), float(weakest), float(share))
+
+
+def likeness(scores: Array, errors_px: Array) -> float:
+    """From each patch's correlation, NaN if it was not compared, and how far from its place it was found."""
+    compared = np.isfinite(scores)
+    hits = ((scores[compared] - 0.45) / 0.25).clip(0, 1) * ((2 - errors_px[compared]) / 1.2).clip(0, 1)
+    found = max(hits.sum() - 3, 0)  # any three can be fitted
+    gain, loss = np.log(PATCH_FOUND / PATCH_BY_CHANCE), np.log((1 - PATCH_FOUND) / (1 - PATCH_BY_CHANCE))
+    return float(found * gain + (len(hits) - hits.sum()) * loss)

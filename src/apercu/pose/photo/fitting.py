@@ -1,0 +1,136 @@
+"""A rough pose fitted to the photo, with the evidence for it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.engine.context import Context
+from apercu.geometry.camera import Camera
+from apercu.pose.photo import edges
+from apercu.pose.photo.adjust import adjusted, point_ties
+from apercu.pose.photo.evidence import LineEvidence, likeness, line_evidence
+from apercu.pose.photo.picture import values_at, zoomed
+from apercu.pose.photo.scene import grey_photo, second_photo, second_segments, traced_segments
+from apercu.pose.photo.segments import Segments
+from apercu.pose.photo.target import Target
+
+LEAST_TOLERANCE_PX = 1.5
+DRAFTING_ERROR = 0.0015  # diameters by which a wire frame's lines are taken to be off
+LARGE_PX = 350  # an object this large is compared at half size
+ALIKE = 0.55  # the least correlation of a patch that is found
+LIFTED_WEIGHT = 0.15  # of a patch that only lies on a face, beside one that was triangulated
+
+
+class Placed(NamedTuple):
+    pose: Array
+    zoom: float
+
+
+@dataclass(frozen=True, eq=False)
+class Fitter:
+    context: Context
+
+    @property
+    def target(self) -> Target:
+        return self.context.target
+
+    @property
+    def camera(self) -> Camera:
+        return grey_photo(self.context).camera
+
+    def size_px(self, pose: Array) -> float:
+        diameter = self.context.model.diameter
+        return float(self.camera.fx * diameter / max(np.linalg.norm(pose[:3, 3]), 0.3 * diameter))
+
+    def tolerance_px(self, pose: Array) -> float:
+        return max(LEAST_TOLERANCE_PX, DRAFTING_ERROR * self.size_px(pose))
+
+    def limits(self, at: Placed) -> Array:
+        return edges.farthest_seen(self.target.surface, zoomed(self.camera, at.zoom), at.pose)
+
+    def on_lines(
+        self,
+        at: Placed,
+        reaches: tuple[float, ...],
+        spacing_px: float = 8.0,
+        limits: Array = edges.NOTHING_HIDDEN,
+    ) -> tuple[Placed, Array]:
+        """`reaches` are in tolerances. Also gives the ties."""
+        tolerance, segments = self.tolerance_px(at.pose), traced_segments(self.context)
+        reaches_px = tuple(reach * tolerance for reach in reaches)
+        pose, zoom, ties = edges.fitted(
+            self.target.wire, segments, self.camera, *at, reaches_px, spacing_px=spacing_px, limits=limits
+        )
+        return Placed(pose, zoom), ties
+
+    def lines(
+        self, at: Placed, spacing_px: float = 6.0, limits: Array = edges.NOTHING_HIDDEN
+    ) -> LineEvidence:
+        return self._lines(
+            traced_segments(self.context), zoomed(self.camera, at.zoom), at.pose, spacing_px, limits
+        )
+
+    def second_lines(self, at: Placed) -> LineEvidence:
+        camera, pose = second_photo(self.context).camera, self.context.frame.second_from_camera @ at.pose
+        limits = edges.farthest_seen(self.target.surface, camera, pose)
+        return self._lines(second_segments(self.context), camera, pose, 6.0, limits)
+
+    def _lines(
+        self, segments: Segments, camera: Camera, pose: Array, spacing_px: float, limits: Array
+    ) -> LineEvidence:
+        wire = self.target.wire
+        samples = edges.predicted(wire, camera, pose, spacing_px, limits)
+        return line_evidence(edges.support(wire, segments, camera, pose, samples, self.tolerance_px(pose)))
+
+    def on_look(
+        self, at: Placed, count: int, limits: Array = edges.NOTHING_HIDDEN, *, finely: bool = False
+    ) -> tuple[Placed, Array, float]:
+        """Fitted to at most `count` patches. Also gives the ties, and the likeness."""
+        patches, camera = self.target.patches, zoomed(self.camera, at.zoom)
+        level = int(self.size_px(at.pose) > LARGE_PX and not finely)
+        chosen = self._best_patches(at, count, limits, 6 * 2**level)
+        points = patches["point"][chosen].astype(float)
+        pixels, scores, pitch = self.target.album.sought(
+            np.stack([points, patches["normal"][chosen]], 1),
+            patches["view"][chosen],
+            grey_photo(self.context).pyramid,
+            camera,
+            at.pose,
+            level,
+            3 if finely else 4,
+        )
+        found = np.flatnonzero(scores > ALIKE)
+        weights = np.where(patches["triangulated"][chosen[found]], 1, LIFTED_WEIGHT) * scores[found] ** 2
+        ties = point_ties(points[found], pixels[found], weights / weights.max(initial=1e-9))
+        if len(found) < 4:
+            return at, ties, likeness(scores, np.full(len(scores), np.inf))
+        coarseness = float(np.median(pitch[found]))
+        pose, zoom, _ = adjusted(self.camera, *at, ties, tuple(coarseness * np.array([5, 4, 3, 2, 2, 2])))
+        errors = np.linalg.norm(
+            zoomed(self.camera, zoom).project(points @ pose[:3, :3].T + pose[:3, 3]) - pixels, axis=1
+        )
+        return Placed(pose, zoom), ties, likeness(scores, errors / pitch)
+
+    def _best_patches(self, at: Placed, count: int, limits: Array, apart_px: float) -> Array:
+        """Those in sight that were seen from most nearly this direction, one to a cell of the image."""
+        patches, camera = self.target.patches, zoomed(self.camera, at.zoom)
+        pose = at.pose.astype(np.float32)
+        points = patches["lifted"] @ pose[:3, :3].T + pose[:3, 3]
+        points[:, 2] = np.maximum(points[:, 2], 1e-9)
+        pixels, size = camera.project(points), np.array([camera.width, camera.height])
+        towards = -points @ pose[:3, :3] / np.sqrt(np.einsum("nd,nd->n", points, points))[:, None]
+        seen = (pixels[:, 0] > 0) & (pixels[:, 1] > 0) & (pixels[:, 0] < size[0]) & (pixels[:, 1] < size[1])
+        seen = np.flatnonzero(seen & (np.einsum("nd,nd->n", towards, patches["normal"]) > 0.2))
+        seen = seen[points[seen, 2] < values_at(limits, pixels[seen] * limits.shape[::-1] / size - 0.5)]
+        turn = np.arccos(np.einsum("nd,nd->n", towards[seen], self.target.patch_sights[seen]).clip(-1, 1))
+        seen = seen[
+            np.argsort(
+                turn + 0.6 * patches["rank"][seen] - 0.3 * patches["triangulated"][seen], kind="stable"
+            )
+        ]
+        cell = max(apart_px, 0.5 * np.sqrt(np.ptp(pixels[seen], axis=0).prod() / count)) if len(seen) else 1.0
+        return seen[
+            np.sort(np.unique(np.floor(pixels[seen] / cell) @ (1, 1e4), return_index=True)[1])[:count]
+        ]

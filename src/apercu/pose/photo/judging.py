@@ -1,0 +1,219 @@
+"""From guesses to answers: each is fitted, set against its rivals, verified and polished."""
+
+from typing import Any
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.engine.context import Context
+from apercu.engine.sources import Measure, generator, selector, verifier
+from apercu.engine.store import Rows
+from apercu.geometry.pose_error import surface_error
+from apercu.pose.photo.adjust import FOCAL_DOUBT, adjusted, residuals
+from apercu.pose.photo.anchors import Columns
+from apercu.pose.photo.fitting import Fitter, Placed
+from apercu.pose.photo.line_route import distinct
+from apercu.pose.photo.picture import zoomed
+from apercu.pose.photo.scene import outline, overlap
+
+Fit = dict[str, Any]
+GUESSES = (4, 8)
+PATCHES, QUICK_PATCHES, FINAL_PATCHES = 120, 40, 400
+RIVALS, ROUNDS = 2, 3  # fitted in full in each round
+SAME_POSE = 0.04  # diameters of mean surface distance
+SAME_PLACE = 0.4  # of the smaller outline, that two copies of an object do not share
+LINES_BESIDE_LOOK = 0.01  # the weight of a line's sample, when patches hold the pose too
+
+# Neighbouring edges and patches are far from independent, so each ratio counts for a fraction.
+BIAS = -6.0
+LINES, WEAKEST, LIKENESS, SECOND = (
+    Measure("line evidence", 0.3, 0.01),
+    Measure("weakest direction", 0.3, 0.01),
+    Measure("likeness", 0.25, 0.005),
+    Measure("second view's evidence", 0.2, 0.01),
+)
+
+
+def merit(fit: Fit | Columns) -> Any:
+    """The log-odds that the priors give, before rivals are counted."""
+    return BIAS + sum(measure.weight * fit[measure.name] for measure in (LINES, WEAKEST, LIKENESS, SECOND))
+
+
+def _fit(fitter: Fitter, at: Placed, guess: int) -> Fit:
+    """Patches place the object if it looks right, because they are surer than a drawing's lines."""
+    offers, limits, likeness = fitter.context.offers, fitter.limits(at), 0.0
+    if "look" in offers:
+        alike, _, likeness = fitter.on_look(at, PATCHES, limits)
+        at = alike if likeness > 0 else at
+    lined = fitter.on_lines(at, (3, 2, 1.5, 1.5), limits=limits)[0]
+    lines, at = fitter.lines(lined, limits=limits), at if likeness > 0 else lined
+    return {
+        "pose": at.pose,
+        "zoom": at.zoom,
+        "parents": guess,
+        "share": lines.share,
+        LINES.name: lines.total,
+        WEAKEST.name: lines.weakest,
+        LIKENESS.name: likeness,
+        SECOND.name: fitter.second_lines(lined).total if "second" in offers else 0.0,
+    }
+
+
+def _rivals_of(fitter: Fitter, fit: Fit) -> list[Placed]:
+    """The best of the poses that lay the wire frame on a repeat of itself."""
+    poses, rivals, scores = fit["pose"] @ fitter.target.repeats, [], []
+    for pose in poses[fitter.context.admits(poses)]:
+        rivals.append(fitter.on_lines(Placed(pose, fit["zoom"]), (9, 6, 4, 2.5, 2), 14.0)[0])
+        scores.append(LINES.weight * fitter.lines(rivals[-1], 12.0).total)
+    best = np.argsort(np.negative(scores), kind="stable")
+    if fit[LIKENESS.name] > 0:
+        gain = LIKENESS.weight * PATCHES / QUICK_PATCHES
+        best = np.array(
+            sorted(
+                best[: 3 * RIVALS],
+                key=lambda n: -scores[n] - gain * fitter.on_look(rivals[n], QUICK_PATCHES)[2],
+            ),
+            int,
+        )
+    return [rivals[n] for n in best[:RIVALS]]
+
+
+@generator("guess", needs=["previous"])
+def previous_poses(context: Context) -> Columns:
+    """Where the object was, and that pose drawn onto the nearest lines."""
+    fitter = Fitter(context)
+    given = [Placed(pose, 1.0) for pose in context.previous]
+    reaches = ((14, 10, 7, 5, 3.5, 2.5, 2), (5, 3.5, 2.5, 2))
+    drawn = [fitter.on_lines(fitter.on_lines(at, reaches[0])[0], reaches[1])[0] for at in given]
+    poses, zooms = map(np.array, zip(*given, *drawn, strict=True))
+    return {"pose": poses, "zoom": zooms, "score": np.zeros(len(poses))}
+
+
+@selector("guess", keeps=GUESSES)
+def distinct_guesses(context: Context, rows: Rows) -> Array:
+    return distinct(context, rows["pose"], max(GUESSES[-1], 2 * len(context.previous)))
+
+
+@generator("pose", inputs=["guess"])
+def fit_with_rivals(context: Context, guesses: Rows) -> Columns:
+    """Fits each guess, and then the poses a window or a storey off the best, until none of those beats it."""
+    fitter, leader = Fitter(context), None
+    fits = [
+        _fit(fitter, Placed(*row), n)
+        for n, row in enumerate(zip(guesses["pose"], guesses["zoom"], strict=True))
+    ]
+    for _ in range(ROUNDS):
+        best = max(fits, key=merit)
+        if best is leader or merit(best) < BIAS:
+            break
+        leader = best
+        fits += [_fit(fitter, at, best["parents"]) for at in _rivals_of(fitter, best)]
+    fits = sorted((fit for fit in fits if context.admits(fit["pose"][None])[0]), key=lambda fit: -merit(fit))
+    return {name: np.array([fit[name] for fit in fits]) for name in (fits[0] if fits else ())}
+
+
+@selector("pose", keeps=(16,))
+def best_fits(context: Context, rows: Rows) -> Array:
+    return np.arange(len(rows))
+
+
+@verifier("pose", measures=[LINES, WEAKEST], bias=BIAS, essential=True)
+def wire_frame_in_place(context: Context, rows: Rows) -> Array:
+    """Whether the model's edges lie on segments more than they would a little to one side."""
+    return np.c_[rows[LINES.name], rows[WEAKEST.name]]
+
+
+@verifier("pose", measures=[LIKENESS], needs=["look"], essential=True)
+def looks_like_the_examples(context: Context, rows: Rows) -> Array:
+    """Whether patches of the look are where the pose puts them."""
+    return rows[LIKENESS.name]
+
+
+@verifier("pose", measures=[SECOND], needs=["second"], essential=True)
+def seen_in_the_second_view(context: Context, rows: Rows) -> Array:
+    """Whether the other camera sees the edges too, which a picture or a scale model of the object fails."""
+    return rows[SECOND.name]
+
+
+@verifier("pose", measures=[Measure("best rival", -1.0, 0.0)], essential=True)
+def leads_its_rivals(context: Context, rows: Rows) -> Array:
+    """The log-odds of the best different pose in the same place, if it could be believed at all."""
+    model, table, losses = context.model, rows.table, np.zeros(len(rows))
+    for place, row in enumerate(rows.ids):
+        origin = table.origin_of(row)
+        siblings = Rows(table, origin.first + np.arange(len(origin.parents[0])))  # type: ignore[arg-type]
+        merits, poses, own = merit(siblings.columns()), siblings["pose"], row - origin.first
+        apart = surface_error(model.landmarks, poses, poses[own], model.symmetry) > SAME_POSE * model.diameter
+        for other in np.flatnonzero(apart & (merits > -4)) if merits[own] > -4 else ():
+            if _crowd(context, siblings.take([own, other])):
+                losses[place] = np.logaddexp(0, merits[other] + 1)
+                break
+    return losses
+
+
+def _crowd(context: Context, pair: Rows) -> bool:
+    outlines = (
+        outline(context.model.mesh, zoomed(context.frame.camera, zoom), pose)
+        for pose, zoom in zip(pair["pose"], pair["zoom"], strict=True)
+    )
+    return overlap(*outlines)[0] > SAME_PLACE
+
+
+def contest(context: Context, rows: Rows, log_odds: Array) -> list[int]:
+    kept: list[int] = []
+    for place in range(len(rows)):
+        kept += [] if any(_crowd(context, rows.take([place, other])) for other in kept) else [place]
+    return kept
+
+
+def polish(fitter: Fitter, at: Placed, *, by_look: bool) -> Fit:
+    limits, ties = fitter.limits(at), np.empty((0, 7))
+    for _ in range(2 * by_look):
+        at, ties, _ = fitter.on_look(at, FINAL_PATCHES, limits, finely=True)
+    lined, on_lines = fitter.on_lines(at, (2,) if by_look else (2, 2, 1.5, 1.5, 1.5, 1.2, 1.2), 4.0, limits)
+    ties = np.r_[ties, on_lines * ((1,) * 6 + (LINES_BESIDE_LOOK if by_look else 1,))]
+    reach = 1.5 if by_look else 1.2 * fitter.tolerance_px(at.pose)
+    pose, zoom, information = adjusted(fitter.camera, *(at if by_look else lined), ties, (reach,) * 5)
+    errors = residuals(zoomed(fitter.camera, zoom), pose, ties)
+    weights = ties[:, 6] * (np.abs(errors) < 2 * reach)
+    noise = np.sqrt((weights @ errors**2 + 1) / (weights.sum() + 1))
+    vague = np.diag(
+        1
+        / np.r_[
+            np.ones(3),
+            np.full(3, fitter.context.model.diameter),
+            FOCAL_DOUBT if fitter.camera.focal_is_estimate else 1e-9,
+        ]
+        ** 2
+    )
+    carried = np.c_[np.eye(6), np.eye(6)[5] * pose[2, 3]]  # a zoom draws the object back
+    return {
+        "pose": pose,
+        "zoom": zoom,
+        "covariance": carried @ np.linalg.inv(information / noise**2 + vague) @ carried.T,
+        "rms_error": noise * fitter.context.frame.camera.fx / fitter.camera.fx,
+    }
+
+
+@generator("polished pose", inputs=["pose"])
+def polish_in_the_photo(context: Context, rows: Rows, log_odds: Array) -> Columns:
+    """Fits patches and lines together, to a fraction of a pixel."""
+    given = zip(rows["pose"], rows["zoom"], rows[LIKENESS.name], strict=True)
+    fits = [
+        polish(Fitter(context), Placed(pose, zoom), by_look=likeness > 0) for pose, zoom, likeness in given
+    ]
+    return {name: np.array([fit[name] for fit in fits]) for name in fits[0]} | {
+        "parents": np.arange(len(rows))
+    }
+
+
+SOURCES = (
+    previous_poses,
+    distinct_guesses,
+    fit_with_rivals,
+    best_fits,
+    wire_frame_in_place,
+    looks_like_the_examples,
+    seen_in_the_second_view,
+    leads_its_rivals,
+)

@@ -1,0 +1,144 @@
+"""The paper's route: segments, curves, vanishing points, corners, geometric matching and pose from lines."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.engine.context import Context
+from apercu.engine.sources import generator, selector
+from apercu.engine.store import Rows
+from apercu.pose.photo import anchors, vanishing
+from apercu.pose.photo.anchors import Columns
+from apercu.pose.photo.fitting import Fitter, Placed
+from apercu.pose.photo.picture import rays
+from apercu.pose.photo.placing import placements
+from apercu.pose.photo.scene import grey_photo, is_open, segment_map, traced_segments
+
+MAX_SEGMENTS = 2500
+CORNERS = (300, 120, 60)  # for the best orientation, the second and the third
+PLACEMENTS = 600
+APART = 0.012  # of the object's size in the photo, between poses that are worth trying apart
+
+
+def joined(tables: Sequence[Columns]) -> Columns:
+    return {name: np.concatenate([table[name] for table in tables]) for name in (tables[0] if tables else ())}
+
+
+def strongest_open(context: Context, found: Columns, strength: Array, count: int) -> Columns:
+    free = np.flatnonzero(is_open(context, rays(grey_photo(context).camera.intrinsics, found["pixel"])))
+    best = free[np.argsort(-strength[free], kind="stable")[:count]]
+    return {name: column[best] for name, column in found.items()}
+
+
+def distinct(context: Context, poses: Array, count: int) -> Array:
+    """The positions of the first `count` poses that differ from those before them."""
+    extremes, diameter = context.model.mesh.extremes, context.model.diameter
+    marks = np.c_[extremes[:: 1 + len(extremes) // 6], np.ones(len(extremes))[:: 1 + len(extremes) // 6]]
+    points = poses[:, :3] @ marks.T
+    depths, distances = np.maximum(points[:, 2:], 0.2 * diameter), np.linalg.norm(poses[:, :3, 3:], axis=1)
+    places = (points[:, :2] / depths).reshape(len(poses), -1) * distances / diameter
+    left, kept = np.arange(len(poses)), []
+    while len(left) and len(kept) < count:
+        kept.append(left[0])
+        left = left[np.abs(places[left] - places[left[0]]).max(1) > APART]
+    return np.array(kept, int)
+
+
+@generator("segment")
+def line_segments(context: Context) -> Columns:
+    """Straight runs of edge pixels, longest first."""
+    found = traced_segments(context)
+    longest = np.argsort(-found.lengths, kind="stable")[:MAX_SEGMENTS]
+    return {"ends": found.ends[longest], "contrast": found.contrast[longest]}
+
+
+@selector("segment", keeps=(MAX_SEGMENTS,))
+def longest_segments(context: Context, rows: Rows) -> Array:
+    return np.arange(len(rows))
+
+
+@generator("curve", needs=["arches"])
+def curves_and_ellipses(context: Context) -> Columns:
+    """Runs of edge pixels that bend one way, with the ellipse that each lies on."""
+    return anchors.elliptic_arcs(traced_segments(context))
+
+
+@generator("orientation", inputs=["segment"])
+def vanishing_points(context: Context, segments: Rows) -> Columns:
+    """Three perpendicular directions along which many segments run."""
+    found = vanishing.orientations(grey_photo(context).camera, segments["ends"])[: len(CORNERS)]
+    return {name: np.array([row[n] for row in found]) for n, name in enumerate(["axes", "zoom", "votes"])}
+
+
+@generator("anchor", inputs=["segment", "orientation"], needs=["corners"], general=True)
+def corners(context: Context, segments: Rows, orientations: Rows) -> Columns:
+    """Pairs of segments that meet, and run towards two vanishing points."""
+    camera, tables = grey_photo(context).camera, []
+    for axes, zoom, count in zip(orientations["axes"], orientations["zoom"], CORNERS, strict=False):
+        found, strength = anchors.corners(camera, segments["ends"], segments["contrast"], axes, zoom)
+        tables.append(strongest_open(context, found, strength, count))
+    return joined(tables)
+
+
+@generator("anchor", inputs=["curve", "orientation"], needs=["arches"], general=True)
+def arches(context: Context, curves: Rows, orientations: Rows) -> Columns:
+    """Curves that are circles in the plane of two vanishing points."""
+    camera, oriented = (
+        grey_photo(context).camera,
+        zip(orientations["axes"], orientations["zoom"], strict=True),
+    )
+    found = joined([anchors.arches(camera, curves["points"], axes, zoom) for axes, zoom in oriented])
+    return strongest_open(context, found, np.zeros(len(found["zoom"])), sum(CORNERS))
+
+
+@selector("anchor", keeps=(sum(CORNERS),))
+def strongest_anchors(context: Context, rows: Rows) -> Array:
+    return np.arange(len(rows))
+
+
+@generator("placement", inputs=["anchor"])
+def geometric_matching(context: Context, found: Rows) -> Columns:
+    """Lays the wire frame's corners and arches on the photo's, at the distance where most of it fits."""
+    camera, landmarks = grey_photo(context).camera, context.target.landmarks
+    poses, anchor, scores = placements(
+        landmarks, context.model.diameter, found.columns(), segment_map(context), camera, PLACEMENTS
+    )
+    allowed = context.admits(poses)
+    return {"pose": poses[allowed], "zoom": found["zoom"][anchor[allowed]], "score": scores[allowed]}
+
+
+@selector("placement", keeps=(80, 160))
+def distinct_placements(context: Context, rows: Rows) -> Array:
+    return distinct(context, rows["pose"], 160)
+
+
+@generator("guess", inputs=["placement"])
+def pose_from_lines(context: Context, placed: Rows) -> Columns:
+    """Projects each pose, seeks the lines that it predicts, and moves it onto them; the best ones twice."""
+    fitter = Fitter(context)
+    fits = [
+        fitter.on_lines(Placed(*row), (7, 5, 3.5, 2.5, 2), 14.0)[0]
+        for row in zip(placed["pose"], placed["zoom"], strict=True)
+    ]
+    order = np.argsort([-fitter.lines(at, 12.0).total for at in fits], kind="stable")
+    best = order[distinct(context, np.array([fits[n].pose for n in order]), 16)]
+    fits = [fitter.on_lines(fits[n], (5, 3.5, 2.5, 2, 1.5, 1.5))[0] for n in best]
+    scores = np.array([fitter.lines(at).total for at in fits])
+    order = np.argsort(-scores, kind="stable")
+    poses, zooms = (np.array(column)[order] for column in zip(*fits, strict=True))
+    return {"pose": poses, "zoom": zooms, "score": scores[order], "parents": best[order]}
+
+
+SOURCES = (
+    line_segments,
+    longest_segments,
+    curves_and_ellipses,
+    vanishing_points,
+    corners,
+    arches,
+    strongest_anchors,
+    geometric_matching,
+    distinct_placements,
+    pose_from_lines,
+)
