@@ -15,6 +15,10 @@ from apercu.errors import ApercuError, InputError
 
 # The words that the user types: (module, summary).
 COMMANDS = {
+    "learn shapes": ("learn_shapes", "learn classes of shape from a folder for each"),
+    "classify": ("classify", "give a shape's class, its parts, and what it lacks"),
+    "describe": ("describe", "turn a mesh or a cloud into a few generalized cylinders"),
+    "demo shapes": ("demo_shapes", "learn planes, tanks and buildings, then classify cut scans of them"),
     "info": ("info", "show what apercu reads from a file or a BOP folder"),
 }
 # The first word of two-word commands: (summary, the second word when none is given).
