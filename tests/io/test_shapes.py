@@ -165,6 +165,7 @@ def test_pcd_colours_are_unpacked_however_they_are_printed(saved, printed):
         '"X","Y","Z"\n1.5 2 3\n4 5 6.25\n',
         "//X Y Z Scalar\n1.5 2 3 9\n4 5 6.25 9\n",
         "x,y,z,note\n1.5,2,3,\nx,y,z,note\n4,5,6.25,fine\n",
+        "x,y,z,note\n1.5,2,3,a &amp; b\n4,5,6.25,c\n",
         ",0,1,2\n0,1.5,2,3\n1,4,5,6.25\n",
         "1\n1.5 2 3\n1\n4 5 6.25\n",
         "# 1 2 3\n1.5 2 3 # first\n4 5 6.25",
@@ -181,6 +182,8 @@ def test_tables_as_people_save_them(saved, text):
         ("1 5.5 6.5 7.5\n2 5.1 6.1 7.1\n3 5.2 6.2 7.2\n", "point's number"),
         ("time,lat,lon,alt\n1,2,3,4\n", "no x, y and z"),
         ("1 2 3\n4 five 6\n", "'five'"),
+        ("x,y,z\nabout 1,2,3\n4,5,6\n", "'about 1'"),
+        ("one 2 3\n4 5 6\n", "'one 2 3'"),
         ("1 2 3 4 5 6\n1 2 3 4", "cut off"),
     ],
 )

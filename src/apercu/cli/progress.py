@@ -36,6 +36,9 @@ def progress_bars() -> Iterator[Progress]:
 
         def advance(stage: str, done: int, total: int) -> None:
             if stage not in tasks:
+                for task in display.tasks:
+                    if task.total is None:  # a stage of unknown length ends when the next begins
+                        display.update(task.id, completed=1, total=1)
                 tasks[stage] = display.add_task(printable(stage), total=None)
             display.update(tasks[stage], completed=done, total=total or None)
 

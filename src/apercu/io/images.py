@@ -60,6 +60,7 @@ def turned(pixels: Array, orientation: int) -> Array:
 def opened(file: Path) -> Iterator[Image.Image]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")  # of large images and odd EXIF records
+        Image.preinit()  # loads the first four decoders; asked for one that it lacks, Pillow loads all it has
         try:
             image = Image.open(file, formats=_DECODERS)
         except Image.DecompressionBombError as error:

@@ -84,17 +84,20 @@ def read(file: Path) -> Stored:
 
 def _header(header: str) -> tuple[str, list[_Element]]:
     def dtype(name: str) -> np.dtype:
-        kind = np.dtype(_TYPES.get(name, name))
-        if kind.kind not in "iuf":
+        name = _TYPES.get(name, name)
+        if not re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)", name):
             raise InputError(f"has a property of the unknown type {name!r}; export it again")
-        return kind.newbyteorder(_BYTE_ORDERS[encoding])
+        return np.dtype(name).newbyteorder(_BYTE_ORDERS[encoding])
 
     encoding, elements = "", []
     for line in header.lower().splitlines():
         match line.split():
             case ["format", encoding, *_]:
-                pass
-            case ["element", name, count]:
+                if encoding not in _BYTE_ORDERS:
+                    raise InputError(f"has the unknown format {encoding[:40]!r}; export it again")
+            case ["element", *_] if not encoding:
+                raise InputError("has no 'format' line in its header; export it again")
+            case ["element", name, count] if count.isdecimal():
                 within_limit(int(count), MAX_POINTS, f"{name} records")
                 elements.append(_Element(name, int(count)))
             case ["property", "list", length_type, item_type, name]:

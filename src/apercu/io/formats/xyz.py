@@ -29,6 +29,10 @@ def read(file: Path) -> Stored:
     wanted = [i for i, name in enumerate(names) if name in USEFUL]
     if not names:
         wanted = [i for i, field in enumerate(fields) if _is_numeric(field)]
+        if len(wanted) < 3 or not all(map(_is_numeric, fields[:3])):
+            raise InputError(
+                f"does not start the line {quoted(first.encode())} with x, y and z; add a heading"
+            )
     body, promised = _without_counts(titles, body)
     if separator != "," and b"," in body:
         body = _with_decimal_points(body, separator)
@@ -43,13 +47,9 @@ def read(file: Path) -> Stored:
 
 
 def _separator(line: str) -> str | None:
-    """None stands for any run of blanks."""
-    line = re.sub(r'"[^"]*"', "0", line.partition("#")[0]).strip()
-    if re.fullmatch(r"([-+]?\d+(,\d+)?([eE][-+]?\d+)?\s+){3,}", line + " ") and line.count("\t") < 2:
-        return None  # with decimal commas, if any
-    if line.count("\t") >= 2 and ",\t" not in line and ";" not in line:
-        return "\t"
-    return next((mark for mark in ";|," if mark in line), None)
+    """The one that yields most numbers. None stands for any run of blanks."""
+    marks = [*(mark for mark in ";|\t," if mark in line), None]
+    return max(marks, key=lambda mark: sum(map(_is_numeric, _fields(line, mark))))
 
 
 def _fields(line: str, separator: str | None) -> list[str]:
@@ -63,7 +63,8 @@ def _fields(line: str, separator: str | None) -> list[str]:
 
 
 def _is_numeric(field: str) -> bool:
-    return is_number(field.replace(",", "") if "." in field else field.replace(",", ".", 1).replace(",", ""))
+    """Commas between digits pass here, whether decimal or grouping, and are judged later."""
+    return is_number(re.sub(r"(?<=\d),(?=\d)", "", field))
 
 
 def _parted(text: bytes) -> tuple[list[str], bytes]:
@@ -75,9 +76,8 @@ def _parted(text: bytes) -> tuple[list[str], bytes]:
         line = text[start : min(end, start + 10_000)].decode(errors="replace").strip()
         bare = uncommented(line.encode()).decode()
         numbers = [_is_numeric(field) for field in _fields(bare, _separator(bare))]
-        is_point = sum(numbers) >= 3 and (
-            is_named or (sum(numbers) > 0.6 * len(numbers) and all(numbers[1:3]))
-        )
+        # A first point with a bad value must not pass for a title.
+        is_point = any(numbers) and len(numbers) >= 3 and (is_named or sum(numbers) > 0.65 * len(numbers))
         if re.match(r",?0,1,2(,3(,4(,5)?)?)?$", line) and not titles and b"." in text[end : end + 100]:
             line, is_point = line.replace("0,1,2", "x,y,z"), False  # pandas' names for unnamed columns
         if is_point and not line.startswith("//"):
