@@ -16,3 +16,12 @@ def data():
     if not folder.is_dir():
         pytest.skip("no data folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def bracket_locator():
+    """Finds `solids.bracket()`, under the name "bracket". Learning takes seconds, so tests share it."""
+    from apercu import Locator
+    from apercu.geometry.solids import bracket
+
+    return Locator.learn({"bracket": bracket()})
