@@ -31,6 +31,12 @@ if TYPE_CHECKING:
     from apercu.pose.goal import Goal as Goal
     from apercu.pose.locator import Locator as Locator
     from apercu.pose.priors import Priors as Priors
+    from apercu.scene.blackboard import Hypothesis as Hypothesis
+    from apercu.scene.interpreter import Interpreter as Interpreter
+    from apercu.scene.result import Scene as Scene
+    from apercu.scene.schemas import Evidence as Evidence
+    from apercu.scene.schemas import Schema as Schema
+    from apercu.scene.schemas import read_schemas as read_schemas
     from apercu.shape.analysis import Analysis as Analysis
     from apercu.shape.classifier import ShapeClassifier as ShapeClassifier
     from apercu.shape.completion import MissingPart as MissingPart
@@ -69,6 +75,10 @@ _HOMES = {
     "shape.description": ("describe",),
     "shape.generator": ("generate_compound", "generate_compounds"),
     "shape.knowledge": ("Knowledge", "read_knowledge"),
+    "scene.blackboard": ("Hypothesis",),
+    "scene.interpreter": ("Interpreter",),
+    "scene.result": ("Scene",),
+    "scene.schemas": ("Evidence", "Schema", "read_schemas"),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

@@ -66,6 +66,16 @@ class Search:
             self.context.claimed = self.answers
         return self._finished(wanted)
 
+    def survey(self) -> list[tuple[Rows, Array]]:
+        """In place of `run`: takes each route once, and gives all the rows that pass, with their log-odds."""
+        passed = [self._through(route, 0) for route in self.graph.routes]
+        return [(rows, self._weighed(self.verdict, rows)) for rows in passed if rows and self.verdict]
+
+    def _weighed(self, verdict: Verdict, rows: Rows) -> Array:
+        measures = [self.bench.measure(self.catalog.verifiers[name], rows) for name in verdict.verifiers]
+        known = np.nan_to_num(np.hstack([np.empty((len(rows), 0)), *measures]))
+        return known @ verdict.weights + verdict.bias
+
     def _ready(self, verifier: str) -> bool:
         return self.bench.ready(self.catalog.verifiers[verifier])
 
@@ -112,9 +122,7 @@ class Search:
         """Gives the verdict on goal rows, and says whether any is accepted."""
         if not rows or self.verdict is None:
             return False
-        measures = [self.bench.measure(self.catalog.verifiers[name], rows) for name in self.verdict.verifiers]
-        log_odds = np.nan_to_num(np.hstack([np.empty((len(rows), 0)), *measures])) @ self.verdict.weights
-        log_odds += self.verdict.bias
+        log_odds = self._weighed(self.verdict, rows)
         self.judged.update(zip(rows.ids.tolist(), log_odds.tolist(), strict=True))
         accepted = (log_odds >= self.verdict.accept) & ~np.isin(rows.ids, self.answers.ids)
         if not accepted.any():

@@ -134,6 +134,7 @@ class Catalog:
     sources: Sequence[Source]
     contest: Function | None = None
     finish: Sequence[Generator] = ()
+    every_row: bool = False  # all goal rows are judged, not only the best, so exploration drops none
 
     def __post_init__(self) -> None:
         names = [source.name for source in self.sources]

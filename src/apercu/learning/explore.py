@@ -119,7 +119,9 @@ class _Explorer:
                 except SourceError as error:
                     self.failures[error.source] = error.cause
             keep |= ranks[selector.name] < max(selector.keeps)
-        return (ranks, keep) if selectors else ({"": own_order}, own_order < MAX_ROWS)
+        if selectors:
+            return ranks, keep
+        return {"": own_order}, (own_order < MAX_ROWS) | self.catalog.every_row
 
 
 def visit(catalog: Catalog, case: Case) -> Visit:

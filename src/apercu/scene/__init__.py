@@ -1,0 +1,1 @@
+"""Schemas on a blackboard: whole scenes, from photos and from depth frames of tabletops."""

@@ -1,0 +1,223 @@
+"""`Interpreter`: learns schemas from labelled photos, and interprets new ones."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from apercu.archive.atomic import PathLike
+from apercu.archive.document import write_document
+from apercu.arrays import Array
+from apercu.engine.context import Context
+from apercu.engine.sources import Catalog, Verifier
+from apercu.errors import InputError
+from apercu.scene.assembly import Assembly
+from apercu.scene.blackboard import Blackboard
+from apercu.scene.classifier import RegionClassifier, first_look
+from apercu.scene.experts import COOPERATE, VERIFY, Expert, Instance, catalogs, play_round
+from apercu.scene.lessons import Course, Progress, Trial, learn_classifier
+from apercu.scene.network import DEFAULT_NETWORK, NETWORK_SOURCES, Network
+from apercu.scene.objects import lasting, object_sources
+from apercu.scene.photos import (
+    MAX_WORKING_PIXELS,
+    at_working_size,
+    checked_classes,
+    checked_pairs,
+    checked_photo,
+    resized_labels,
+)
+from apercu.scene.result import Scene
+from apercu.scene.schemas import Hierarchy, Schema, as_schemas, unknown
+from apercu.scene.scores import UNLABELLED, Score
+from apercu.scene.teaching import Teacher, commonest
+from apercu.scene.threads import serial_libraries
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Interpreter:
+    schemas: Hierarchy
+    experts: Sequence[Expert]
+    classifier: RegionClassifier
+    related: Sequence[int]  # the classes to which relations were learned
+    working_pixels: int
+    network: Network | None
+    photos: int  # that it learned from
+    validation: Score | None  # by the classifier's members, on the photos that each had left out
+    trials: Sequence[Trial]
+
+    @classmethod
+    def learn(
+        cls,
+        images: Sequence[Array],
+        labels: Sequence[Array],
+        class_names: Sequence[str],
+        *,
+        schemas: PathLike | Iterable[Schema] = (),
+        network: bool | PathLike = False,
+        seed: int = 0,
+        progress: Progress | None = None,
+    ) -> "Interpreter":
+        """From (h, w, 3) RGB images and their (h, w) numbers of classes, in which 255 is unlabelled.
+
+        `schemas` overrides what would be learned. `network` offers the learner a pretrained DINOv2-small:
+        True fetches it from Hugging Face, and a folder or another name there may be given instead.
+        """
+        written = as_schemas(schemas)
+        _check(Hierarchy(checked_classes(class_names), written))
+        with course_of(images, labels, class_names, network, seed, progress) as course:
+            classifier, trials = learn_classifier(course)
+            return cls.taught(Teacher(course, classifier), written, trials)
+
+    @classmethod
+    def taught(
+        cls, teacher: Teacher, written: Sequence[Schema] = (), trials: Sequence[Trial] = (), **ablation: bool
+    ) -> "Interpreter":
+        course, taught = teacher.course, teacher.teach(written, **ablation)
+        used = any(source.name in teacher.classifier.shared for source in NETWORK_SOURCES)
+        return cls(
+            taught.hierarchy,
+            taught.experts,
+            teacher.classifier,
+            commonest(course),
+            course.working_pixels,
+            course.network if used else None,
+            len(course.images),
+            taught.score if course.validates else None,
+            trials,
+        )
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.schemas.classes
+
+    @cached_property
+    def catalogs(self) -> dict[str, Catalog]:
+        return catalogs({n: self.classes[n] for n in self.related})
+
+    @cached_property
+    def _object_sources(self) -> list[Verifier]:
+        return object_sources(self.classes)
+
+    def interpret(self, image: Array, *, pool: Executor | None = None) -> Scene:
+        """Schema instances run on the threads of `pool`, if one is given. The result is the same."""
+        image = checked_photo(image)
+        with serial_libraries():
+            inputs = {"classifier": self.classifier, "network": self.network, "asked": {}}
+            context = Context(
+                ["photo", "network"], image=at_working_size(image, self.working_pixels), **inputs
+            )
+            first = first_look(context)
+            instances = [Instance(*numbered) for numbered in enumerate(self.experts)]
+            boards = [Blackboard(first.chances)]
+            for round_ in (VERIFY, COOPERATE):
+                boards.append(play_round(round_, self.catalogs[round_], instances, context, boards[-1], pool))
+            whole = Assembly(self.schemas, instances, self._object_sources, context, boards)
+        searches = [search for instance in instances for search, _ in instance.searches.values()]
+        trace = [
+            call for bench in (first.bench, *(search.bench for search in searches)) for call in bench.trace
+        ]
+        context.memo = lasting(context)
+        shape = image.shape[:2]
+        answer = self.classes, whole.labels(shape), whole.hypotheses(shape), trace
+        return Scene(*answer, partial(whole.mask, shape), whole.evidence)
+
+    def evaluate(self, images: Sequence[Array], labels: Sequence[Array]) -> Score:
+        count = len(self.classes)
+        scores = (
+            Score.of_pixels(self.interpret(image).labels, truth, count)
+            for image, truth in checked_pairs(images, labels, count)
+        )
+        return sum(scores, Score(np.zeros((count + 1, count), int)))
+
+    def with_schemas(self, schemas: PathLike | Iterable[Schema]) -> "Interpreter":
+        """With these in place of any written before. Hierarchy and evidence apply at once, with no learning."""
+        hierarchy = _check(Hierarchy(self.classes, as_schemas(schemas), self.schemas.learned))
+        for name in self.classes:
+            if hierarchy[name].sources not in (None, self.schemas[name].sources):
+                raise InputError(
+                    f"the sources of '{name}' can change only by learning; learn with these schemas"
+                )
+        return replace(self, schemas=hierarchy)
+
+    def save(self, path: PathLike) -> None:
+        write_document(path, "interpreter", self.to_document())
+
+    def to_document(self) -> dict[str, Any]:
+        return {
+            "schemas": self.schemas.to_document(),
+            "experts": [expert.to_document() for expert in self.experts],
+            "classifier": self.classifier.to_document(),
+            "related": self.related,
+            "working_pixels": self.working_pixels,
+            "network": self.network and {"name": self.network.name, "digest": self.network.digest},
+            "photos": self.photos,
+            "validation": self.validation and self.validation.confusion,
+            "trials": list(map(asdict, self.trials)),
+        }
+
+    @classmethod
+    def from_document(cls, document: dict[str, Any]) -> "Interpreter":
+        if not 0 < document["working_pixels"] <= 16 * MAX_WORKING_PIXELS:
+            raise ValueError("the working size is out of range")
+        return cls(
+            _check(Hierarchy.from_document(document["schemas"])),
+            [Expert.from_document(expert) for expert in document["experts"]],
+            RegionClassifier.from_document(document["classifier"]),
+            document["related"],
+            document["working_pixels"],
+            document["network"] and Network(**document["network"]),
+            document["photos"],
+            None if document["validation"] is None else Score(document["validation"]),
+            [Trial(**trial) for trial in document["trials"]],
+        )
+
+    def __repr__(self) -> str:
+        return f"Interpreter({len(self.classes)} classes, learned from {self.photos} photos)"
+
+
+def _check(hierarchy: Hierarchy) -> Hierarchy:
+    measures = [name for source in object_sources(hierarchy.classes) for name in source.names]
+    sources = [
+        n for catalog in catalogs({}).values() for n, s in catalog.verifiers.items() if not s.essential
+    ]
+    for schema in hierarchy.values():
+        for test in (*(schema.key or ()), *(schema.secondary or ())):
+            if test.measure not in measures:
+                raise unknown(test.measure, f"a measure (in schema '{schema.name}')", measures)
+        for name in sorted(set(schema.sources or ()) - set(sources)):
+            raise unknown(name, f"a further source (in schema '{schema.name}')", sources)
+    return hierarchy
+
+
+@contextmanager
+def course_of(
+    images: Sequence[Array],
+    labels: Sequence[Array],
+    class_names: Sequence[str],
+    network: bool | PathLike = False,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Iterator[Course]:
+    """Checks and shrinks the photos, one at a time, and starts the threads that will work on them."""
+    classes, pairs = checked_classes(class_names), []
+    loaded = Network(DEFAULT_NETWORK if network is True else os.fspath(network)).ready() if network else None
+    for image, truth in checked_pairs(images, labels, len(classes)):
+        if (truth != UNLABELLED).any():
+            image = at_working_size(image, min(truth.size, MAX_WORKING_PIXELS))
+            pairs.append((image, resized_labels(truth, image.shape)))
+    if not pairs:
+        raise InputError(f"no pixel is labelled: all are {UNLABELLED}; check the label images")
+    pixels = min(int(np.median([truth.size for _, truth in pairs])), MAX_WORKING_PIXELS)
+    shrunk = [at_working_size(image, pixels) for image, _ in pairs]
+    truths = [resized_labels(truth, image.shape) for image, (_, truth) in zip(shrunk, pairs, strict=True)]
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    try:
+        with serial_libraries():
+            yield Course(shrunk, truths, classes, pixels, loaded, pool, progress or (lambda *_: None), seed)
+    finally:
+        pool.shutdown(cancel_futures=True)

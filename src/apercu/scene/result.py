@@ -1,0 +1,64 @@
+"""An interpreted scene."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from apercu.arrays import Array
+from apercu.engine.workbench import Call
+from apercu.errors import InputError
+from apercu.scene.blackboard import Hypothesis
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One piece of a hypothesis's private evidence.
+
+    The `role` says what its `value` is: a "measure"; the "log-odds" that a source added; or the measure that
+    "key" or "secondary" evidence tested.
+    """
+
+    role: str
+    what: str
+    value: float
+    met: bool | None = None
+    effect: int | None = None  # steps of belief, if secondary evidence is met
+
+
+@dataclass(frozen=True)
+class Scene:
+    classes: tuple[str, ...]
+    labels: Array  # (h, w) numbers of classes; 255 where there is no answer
+    hypotheses: Sequence[Hypothesis]  # each at the position of its id
+    trace: Sequence[Call] = field(repr=False)  # every source that was called
+    _mask: Callable[[int], Array] = field(repr=False)
+    _evidence: Callable[[int], list[Finding]] = field(repr=False)
+
+    def find(self, name: str) -> list[Hypothesis]:
+        """One section of the blackboard: the hypotheses of a class, a general class or a scene."""
+        return [found for found in self.hypotheses if name == found.name or name in found.kinds]
+
+    def mask(self, hypothesis: Hypothesis | int) -> Array:
+        """(h, w) booleans. A scene's pixels are those of its parts."""
+        return self._mask(self._number(hypothesis))
+
+    def evidence(self, hypothesis: Hypothesis | int) -> list[Finding]:
+        return self._evidence(self._number(hypothesis))
+
+    def _number(self, hypothesis: Hypothesis | int) -> int:
+        number = hypothesis.id if isinstance(hypothesis, Hypothesis) else hypothesis
+        if number not in range(len(self.hypotheses)):
+            raise InputError(
+                f"there is no hypothesis {number}; give one from 0 to {len(self.hypotheses) - 1}"
+            )
+        return number
+
+    def to_document(self) -> dict[str, Any]:
+        def told(finding: Finding) -> dict[str, Any]:
+            return {name: value for name, value in vars(finding).items() if value is not None}
+
+        hypotheses = [
+            h.to_document() | {"evidence": list(map(told, self.evidence(h)))} for h in self.hypotheses
+        ]
+        height, width = self.labels.shape
+        return {"width": width, "height": height, "classes": self.classes, "hypotheses": hypotheses}
