@@ -167,11 +167,14 @@ class Preconditions:
             )
             return before - after - testing(tests, among)
 
+        # Every test risks a right row, so it must save a share of the whole route, and not just of its end.
+        spent = sum(record.yields[n].seconds[self.train].sum() for n in record.lineage(source))
+        least_gain = max(0.05 * self._onward(link, per_call(made, rows), set(paid)), 0.02 * spent)
         chosen: list[_Test] = []
         tests, left = self._tests(made, firsts, rows, coverage), rows
         while tests and len(chosen) < MAX_FEATURES:
             best = max(tests, key=lambda test: gain([test], left))
-            if gain([best], left) <= 0.05 * self._onward(link, per_call(made, rows), set(paid)):
+            if gain([best], left) <= least_gain:
                 break
             chosen, left = [*chosen, best], left & best.passed
             tests.remove(best)
