@@ -80,7 +80,9 @@ def parts_of_compound(evidence: Evidence, label: str | None) -> Parts:
     return _typed(evidence, label, names), faces, missing
 
 
-def parts_of_scan(given: Given, evidence: Evidence, owner: Array, label: str | None, known: ClassParts | None) -> Parts:
+def parts_of_scan(
+    given: Given, evidence: Evidence, owner: Array, label: str | None, known: ClassParts | None
+) -> Parts:
     """`owner` is the cylinder of each surface point. Without learned names, parts are the cylinders."""
     shape, count, missing = given.observed, len(evidence.instance.compound), []
     names, named, of_cylinders = [f"part {number + 1}" for number in range(count)], owner, np.arange(count)
@@ -90,7 +92,11 @@ def parts_of_scan(given: Given, evidence: Evidence, owner: Array, label: str | N
         missing = missing_parts(shape, known, matches)
         if guesses is not None:
             votes = known.votes(shape, guesses, matches, owner)
-            names, named, of_cylinders = known.names, votes.argmax(axis=1), pooled(votes, owner, count).argmax(axis=1)
+            names, named, of_cylinders = (
+                known.names,
+                votes.argmax(axis=1),
+                pooled(votes, owner, count).argmax(axis=1),
+            )
     elements = np.array([*names, None], object)[np.append(named, -1)[given.nearest(shape.surface)]]
     return _typed(evidence, label, [names[number] for number in of_cylinders]), elements, missing
 

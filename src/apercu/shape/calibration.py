@@ -8,7 +8,9 @@ from apercu.arrays import Array
 from apercu.shape.signatures import Signatures
 
 FOLDS, CLASSES_A_FOLD = 5, 120
-PROBES = np.array([0, 0, 2, 4, 5, 11])  # rows of an example: itself twice, then noisy, cut and one-sided copies
+PROBES = np.array(
+    [0, 0, 2, 4, 5, 11]
+)  # rows of an example: itself twice, then noisy, cut and one-sided copies
 SHARPNESS, SHARPNESS_DOUBT = 22.0, 0.3  # its prior: a median, and the deviation of its logarithm
 LEAST_LIKENESS, LEAST_LIKENESS_WEIGHT = 0.15, 4  # its prior, and that prior's worth in examples
 UNKNOWN_RATE = 0.03  # of true members that may be called unknown
@@ -21,6 +23,7 @@ class Calibration:
     sharpness: float  # nats for each unit of likeness
     margin: float  # in nats: a runner-up this close calls for more evidence
     least_likeness: float  # below which a shape is none of the classes
+    accuracy: float | None = None  # on the held-out examples, if any class has two
 
 
 def _held_out(sums: Signatures, bearing_weights: Array) -> tuple[Array, Array, Array] | None:
@@ -33,7 +36,9 @@ def _held_out(sums: Signatures, bearing_weights: Array) -> tuple[Array, Array, A
         if held:
             scorer = sums.without(held).scorer
             likeness = scorer.likeness(np.vstack([example.signatures[PROBES] for _, example in held]))
-            odds = scorer.bearing_odds(np.vstack([example.bearings[PROBES] for _, example in held]), bearing_weights)
+            odds = scorer.bearing_odds(
+                np.vstack([example.bearings[PROBES] for _, example in held]), bearing_weights
+            )
             found.append((likeness, odds, np.repeat(rows, len(PROBES))))
     return tuple(map(np.hstack, zip(*found, strict=True))) if found else None  # type: ignore[return-value]
 
@@ -63,7 +68,14 @@ def calibrate(sums: Signatures, bearing_weights: Array) -> Calibration:
         scores = log_softmax(SHARPNESS * np.exp(log_ratio) * likeness + odds, axis=0)
         return (log_ratio / SHARPNESS_DOUBT) ** 2 / 2 - examples * scores[own].mean()
 
-    sharpness = SHARPNESS * float(np.exp(minimize_scalar(surprise, bounds=(-2, 2), options={"xatol": 1e-3}).x))
+    sharpness = SHARPNESS * float(
+        np.exp(minimize_scalar(surprise, bounds=(-2, 2), options={"xatol": 1e-3}).x)
+    )
     least = float(np.quantile(likeness.max(axis=0), UNKNOWN_RATE))
     least = (examples * least + LEAST_LIKENESS_WEIGHT * LEAST_LIKENESS) / (examples + LEAST_LIKENESS_WEIGHT)
-    return Calibration(sharpness, _margin(sharpness * likeness + odds), least)
+    return Calibration(
+        sharpness,
+        _margin(sharpness * likeness + odds),
+        least,
+        float(np.mean((sharpness * likeness + odds).argmax(axis=0) == truth)),
+    )

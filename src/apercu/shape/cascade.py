@@ -23,8 +23,14 @@ from apercu.shape.overlay import Observed, overlays
 from apercu.shape.segmentation import segment
 from apercu.shape.signatures import Signatures
 
-RIVALS, RIVAL_REACH = 3, 3.0  # the most classes that further evidence weighs, and how many nats they may trail
-NETWORK_WEIGHT, NETWORK_LIMIT = 0.03, 15.0  # extracted cylinders are weak evidence, and the network is overconfident
+RIVALS, RIVAL_REACH = (
+    3,
+    3.0,
+)  # the most classes that further evidence weighs, and how many nats they may trail
+NETWORK_WEIGHT, NETWORK_LIMIT = (
+    0.03,
+    15.0,
+)  # extracted cylinders are weak evidence, and the network is overconfident
 OVERLAY_WEIGHT = 4.0
 STANCE_WEIGHT = 0.5  # its measures overlap
 UNPACKED_CLASSES = 16  # whose examples stay ready for naming, at about 1 MB each
@@ -37,7 +43,7 @@ class Lesson:
     instance: Instance
 
 
-def _quick_cylinders(shape: Observed) -> tuple[Compound, Array]:
+def quick_cylinders(shape: Observed) -> tuple[Compound, Array]:
     sweeps, owner = segment(shape.surface, 1)
     return cylinders_of(shape.surface, sweeps), owner
 
@@ -54,7 +60,7 @@ class Cascade:
         example = Example.learn(given.observed, given.names_on_surface(parts), self.up)
         compound, names = given.compound, parts
         if compound is None:
-            compound, owner = _quick_cylinders(given.observed)
+            compound, owner = quick_cylinders(given.observed)
             if example.parts is not None:
                 votes = pooled(np.eye(len(example.part_names))[example.parts], owner, len(compound))
                 names = [example.part_names[number] for number in votes.argmax(axis=1)]
@@ -101,14 +107,18 @@ class Cascade:
         odds = scorer.bearing_odds(bearings(shape.surface, self.up)[None], self._bearing_weights)[:, 0]
         return self.calibration.sharpness * likeness + odds, float(likeness.max())
 
-    def further_evidence(self, shape: Observed, rivals: Array, evidence: Evidence | None = None) -> dict[str, Array]:
+    def further_evidence(
+        self, shape: Observed, rivals: Array, evidence: Evidence | None = None
+    ) -> dict[str, Array]:
         """Log odds for the rival classes from the cylinders, and from an overlay on each one's nearest example."""
         labels = [self.labels[row] for row in rivals]
-        parts = (evidence or Evidence(self.network, Instance(_quick_cylinders(shape)[0]))).log_odds(labels)
+        parts = (evidence or Evidence(self.network, Instance(quick_cylinders(shape)[0]))).log_odds(labels)
         misfits = []
         for row, label in zip(rivals, labels, strict=True):
             nearest = self.signatures.scorer.nearest_example(row, shape.encoding.signature)
-            misfits.append(overlays(shape, self.signatures.classes[label].examples[nearest].keys, poses=1)[0].misfit)
+            misfits.append(
+                overlays(shape, self.signatures.classes[label].examples[nearest].keys, poses=1)[0].misfit
+            )
         return {
             "cylinders": NETWORK_WEIGHT * np.maximum(parts - parts.max(), -NETWORK_LIMIT),
             "overlay": -OVERLAY_WEIGHT * np.log(misfits),
@@ -126,17 +136,27 @@ class Cascade:
 
     def to_document(self) -> dict[str, Any]:
         parts = {"network": self.network.to_document(), "signatures": self.signatures.to_document()}
-        return parts | {"encoder": encoder_version(), "use_size": self.use_size, "up": self.up, "calibration": vars(self.calibration)}
+        return parts | {
+            "encoder": encoder_version(),
+            "use_size": self.use_size,
+            "up": self.up,
+            "calibration": vars(self.calibration),
+        }
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Cascade":
         """If the encoder has changed since, the surface sums are relearned from the kept examples."""
-        cascade = cls(Network.from_document(document["network"]), Signatures(), document["use_size"], document["up"])
+        cascade = cls(
+            Network.from_document(document["network"]), Signatures(), document["use_size"], document["up"]
+        )
         if document["encoder"] == encoder_version():
             cascade.signatures = Signatures.from_document(document["signatures"])
             cascade.calibration = Calibration(**document["calibration"])
             return cascade
-        warn("this classifier was saved with other surface features, and is relearned from the examples that it kept; save it again", stacklevel=2)
+        warn(
+            "this classifier was saved with other surface features, and is relearned from the examples that it kept; save it again",
+            stacklevel=2,
+        )
         for label, sums in document["signatures"]["classes"].items():
             for example in sums["examples"]:
                 cascade.signatures.add(label, Example(**example).relearned(cascade.up))

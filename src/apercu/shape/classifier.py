@@ -17,7 +17,7 @@ from apercu.shape.cascade import Cascade, leading, reweighed
 from apercu.shape.compound import Compound
 from apercu.shape.counts import Instance
 from apercu.shape.description import TRIALS, cylinders_of
-from apercu.shape.estimator import Classifier
+from apercu.shape.estimator import Classifier, NotFittedError
 from apercu.shape.given import Given
 from apercu.shape.knowledge import Knowledge, read_knowledge
 from apercu.shape.learners import LEARNERS
@@ -85,17 +85,34 @@ class ShapeClassifier(Classifier):
         up = None if self.up is None else checked(self.up, "up", (3,))
         if up is not None and not 0 < np.linalg.norm(up) < np.inf:
             raise InputError("up must be a direction, such as (0, 0, 1)")
-        knowledge = self.knowledge if isinstance(self.knowledge, Knowledge | None) else read_knowledge(self.knowledge)
-        cascade = Cascade(Network(knowledge), Signatures(), bool(self.use_size), None if up is None else up / np.linalg.norm(up))
+        knowledge = (
+            self.knowledge if isinstance(self.knowledge, Knowledge | None) else read_knowledge(self.knowledge)
+        )
+        cascade = Cascade(
+            Network(knowledge),
+            Signatures(),
+            bool(self.use_size),
+            None if up is None else up / np.linalg.norm(up),
+        )
         return self._learn(cascade, [], shapes, classes, parts, progress)
 
-    def partial_fit(self, shapes: Any, classes: Any, parts: Any = None, *, progress: Progress | None = None) -> Self:
+    def partial_fit(
+        self, shapes: Any, classes: Any, parts: Any = None, *, progress: Progress | None = None
+    ) -> Self:
         """Adds examples, of old classes or new ones, without the earlier shapes."""
         if not hasattr(self, "classes_"):
             return self.fit(shapes, classes, parts, progress=progress)
         return self._learn(self._cascade, self.classes_.tolist(), shapes, classes, parts, progress)
 
-    def _learn(self, cascade: Cascade, old: list[Any], shapes: Any, classes: Any, parts: Any, progress: Progress | None) -> Self:
+    def _learn(
+        self,
+        cascade: Cascade,
+        old: list[Any],
+        shapes: Any,
+        classes: Any,
+        parts: Any,
+        progress: Progress | None,
+    ) -> Self:
         shapes, classes = _listed(shapes), np.atleast_1d(np.asarray(classes, object)).tolist()
         classes = [label.item() if isinstance(label, np.generic) else label for label in classes]
         parts = [None] * len(shapes) if parts is None else list(parts)
@@ -108,7 +125,9 @@ class ShapeClassifier(Classifier):
             raise InputError("classes must be all text, or all numbers of one kind, and none missing")
         if self.learner not in LEARNERS:
             raise InputError(f"unknown learner {self.learner!r}; use one of: {', '.join(LEARNERS)}")
-        lessons = _each(lambda shape, names: cascade.lesson(Given(shape), names), shapes, parts, progress=progress)
+        lessons = _each(
+            lambda shape, names: cascade.lesson(Given(shape), names), shapes, parts, progress=progress
+        )
         cascade.add(lessons, [*map(str, classes)], self.learner)
         return self._adopt(cascade, old + classes)
 
@@ -120,8 +139,13 @@ class ShapeClassifier(Classifier):
 
     def _fitted(self) -> Cascade:
         if not hasattr(self, "classes_"):
-            raise InputError("this classifier has learned nothing yet; call fit first")
+            raise NotFittedError("this classifier has learned nothing yet; call fit first")
         return self._cascade
+
+    @property
+    def held_out_accuracy_(self) -> float | None:
+        """Of the surface evidence, on examples held out whole and damaged; None with one example a class."""
+        return self._fitted().calibration.accuracy
 
     def predict_proba(self, shapes: Any) -> Array:
         """(shapes, classes) probabilities, in the order of `classes_`."""
@@ -149,7 +173,10 @@ class ShapeClassifier(Classifier):
             evidence = Evidence(cascade.network, Instance(given.compound))
             scores = cascade.scores(given)
             rivals = leading(scores)
-            sources, familiar = {"cylinders": scores[rivals]}, evidence.mapping(cascade.labels[rivals[0]]).log_odds > 0
+            sources, familiar = (
+                {"cylinders": scores[rivals]},
+                evidence.mapping(cascade.labels[rivals[0]]).log_odds > 0,
+            )
         else:
             sweeps, owner = segment(given.observed.surface, TRIALS)
             evidence = Evidence(cascade.network, Instance(cylinders_of(given.observed.surface, sweeps)))
@@ -172,7 +199,9 @@ class ShapeClassifier(Classifier):
             point_parts=names,
             missing=probable(missing, float(chances.max()) if told is None else 1.0),
             evidence={
-                source: {classes[row]: float(value - odds[first]) for row, value in zip(rivals, odds, strict=True)}
+                source: {
+                    classes[row]: float(value - odds[first]) for row, value in zip(rivals, odds, strict=True)
+                }
                 for source, odds in sources.items()
             },
             shape=given.shape,

@@ -72,7 +72,9 @@ def missing_parts(shape: Observed, known: ClassParts, matches: list[Match]) -> l
         return []
     points = np.vstack([points for _, points, _ in guesses])
     reach = {"distance_upper_bound": AGREEMENT_REACH}
-    support = sum(match.trust * np.isfinite(cKDTree(own).query(points, **reach)[0]) for match, own, _ in guesses)
+    support = sum(
+        match.trust * np.isfinite(cKDTree(own).query(points, **reach)[0]) for match, own, _ in guesses
+    )
     names = np.vstack([_names(match, rows, len(known.names)) for match, _, rows in guesses])
     # One example supplies the surface, so that it is sharp; the others say how far to believe it.
     source = np.repeat(np.arange(len(guesses)), [len(rows) for _, _, rows in guesses])
@@ -84,7 +86,10 @@ def missing_parts(shape: Observed, known: ClassParts, matches: list[Match]) -> l
     piece = Surface(points[kept])
     sweeps, owner = segment(piece, 2, whole=len(surface.points))
     cylinders = cylinders_of(piece, sweeps).transformed(surface.axes.T * surface.scale, surface.centre)
-    votes, agreed = (pooled(values[kept][piece.rows], owner, len(sweeps)) for values in (names, np.c_[support, 1 - support]))
+    votes, agreed = (
+        pooled(values[kept][piece.rows], owner, len(sweeps))
+        for values in (names, np.c_[support, 1 - support])
+    )
     return [
         MissingPart(
             known.names[vote[:-1].argmax()] if vote[:-1].any() else None,
@@ -98,4 +103,6 @@ def missing_parts(shape: Observed, known: ClassParts, matches: list[Match]) -> l
 def _names(match: Match, rows: Array, count: int) -> Array:
     """(rows, names + 1), the last column being for an example without names."""
     truth = match.member.truth
-    return np.c_[np.zeros((len(rows), count)) if truth is None else truth[rows], np.full(len(rows), truth is None)]
+    return np.c_[
+        np.zeros((len(rows), count)) if truth is None else truth[rows], np.full(len(rows), truth is None)
+    ]

@@ -33,7 +33,9 @@ class Compound(tuple[Cylinder, ...]):
     def __new__(cls, cylinders: Iterable[Cylinder]) -> "Compound":
         compound = super().__new__(cls, cylinders)
         if not 0 < len(compound) <= MAX_PARTS or not all(isinstance(part, Cylinder) for part in compound):
-            raise InputError(f"a compound holds 1 to {MAX_PARTS} cylinders and nothing else, not {len(compound)} items")
+            raise InputError(
+                f"a compound holds 1 to {MAX_PARTS} cylinders and nothing else, not {len(compound)} items"
+            )
         return compound
 
     @cached_property
@@ -50,13 +52,18 @@ class Compound(tuple[Cylinder, ...]):
         """(primary, part, relation): the `Relations` that would hold with each part as the primary."""
         lengths = np.maximum(self.chord_lengths, 1e-9 * self.chord_lengths.max() + 1e-300)
         ways = np.array([part.chord for part in self]) / lengths[:, None]
-        majors, centres = np.array([part.major_direction for part in self]), np.array([part.centre for part in self])
+        majors, centres = (
+            np.array([part.major_direction for part in self]),
+            np.array([part.centre for part in self]),
+        )
         girths = np.array([np.linalg.norm(part.sides) for part in self])
         offsets = (centres - centres[:, None]) / lengths[:, None, None]
         along = np.abs(np.einsum("pcd,pd->pc", offsets, ways))
         sines = [np.sqrt(np.maximum(1 - (units @ units.T) ** 2, 0)) for units in (ways, majors)]
         away = np.sqrt(np.maximum((offsets**2).sum(axis=2) - along**2, 0))
-        return np.stack([*sines, np.log(lengths / lengths[:, None]), np.log(girths / lengths[:, None]), along, away], -1)
+        return np.stack(
+            [*sines, np.log(lengths / lengths[:, None]), np.log(girths / lengths[:, None]), along, away], -1
+        )
 
     def relations(self) -> list[Relations]:
         """Of each part, in order, to the primary."""
@@ -85,4 +92,6 @@ class Compound(tuple[Cylinder, ...]):
         except InputError:
             raise
         except (ValueError, TypeError, LookupError, RecursionError) as error:
-            raise InputError(f"not a list of cylinders as `apercu describe --json` writes it ({error})") from error
+            raise InputError(
+                f"not a list of cylinders as `apercu describe --json` writes it ({error})"
+            ) from error

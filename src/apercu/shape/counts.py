@@ -71,7 +71,11 @@ def numbered(names: Iterable[str]) -> list[str]:
     """Slots for components that may repeat: leg, leg #2, leg #3."""
     slots: list[str] = []
     for name in names:
-        slots.append(next(s for n in range(1, len(slots) + 2) if (s := name if n == 1 else f"{name} #{n}") not in slots))
+        slots.append(
+            next(
+                s for n in range(1, len(slots) + 2) if (s := name if n == 1 else f"{name} #{n}") not in slots
+            )
+        )
     return slots
 
 
@@ -79,7 +83,9 @@ def numbered(names: Iterable[str]) -> list[str]:
 class ClassCounts:
     count: float = 0.0
     slots: dict[str, Tally] = field(default_factory=dict)
-    sums: Array = field(default_factory=lambda: np.zeros((0, 0, 3, len(RELATION_MEAN))))  # as `Instance.powers`
+    sums: Array = field(
+        default_factory=lambda: np.zeros((0, 0, 3, len(RELATION_MEAN)))
+    )  # as `Instance.powers`
     layout: Compound | None = None  # its fullest member, with cylinders named by slot
 
     def rows(self, slots: Iterable[str]) -> list[int]:
@@ -121,20 +127,29 @@ class ClassCounts:
         """(primary x slot, powers): times a part's powers, its log density here over that of any part."""
 
         def polynomial(mean: Array, variance: Array) -> Array:
-            return np.stack([-(mean**2 / variance + np.log(variance)) / 2, mean / variance, -0.5 / variance], -2)
+            return np.stack(
+                [-(mean**2 / variance + np.log(variance)) / 2, mean / variance, -0.5 / variance], -2
+            )
 
         odds = polynomial(*self.relation_gaussians()) - polynomial(RELATION_MEAN, RELATION_VARIANCE)
         return odds.reshape(-1, 3 * len(RELATION_MEAN))
 
     def to_document(self) -> dict[str, Any]:
         slots = {slot: vars(tally) for slot, tally in self.slots.items()}
-        return {"count": self.count, "slots": slots, "sums": self.sums, "layout": self.layout and self.layout.to_document()}
+        return {
+            "count": self.count,
+            "slots": slots,
+            "sums": self.sums,
+            "layout": self.layout and self.layout.to_document(),
+        }
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "ClassCounts":
         slots = {slot: Tally(**tally) for slot, tally in document["slots"].items()}
         sums = document["sums"].reshape(len(slots), len(slots), 3, len(RELATION_MEAN))
-        return cls(document["count"], slots, sums, document["layout"] and Compound.from_document(document["layout"]))
+        return cls(
+            document["count"], slots, sums, document["layout"] and Compound.from_document(document["layout"])
+        )
 
 
 def blank_component() -> list[Tally]:

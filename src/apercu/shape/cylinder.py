@@ -19,7 +19,9 @@ ROUND = 0.8  # a section whose minor spread is this share of its major one has n
 def _transported(axis: Array, across: Array | None) -> Array:
     """(k, 2, 3) section frames that stay square to the axis and twist as little as they can."""
     tangents = np.gradient(axis, axis=0)
-    tangents = np.where(np.abs(tangents).sum(axis=1, keepdims=True) > 0, tangents, axis[-1] - axis[0] + 1e-300)
+    tangents = np.where(
+        np.abs(tangents).sum(axis=1, keepdims=True) > 0, tangents, axis[-1] - axis[0] + 1e-300
+    )
     tangents /= np.abs(tangents).max(axis=1, keepdims=True)
     tangents /= np.linalg.norm(tangents, axis=1, keepdims=True)
     firsts, first = [], basis_around(tangents[0])[0] if across is None else across
@@ -54,8 +56,15 @@ class Cylinder:
         scaling = checked(self.scaling, "scaling", (None,))
         if not all(np.isfinite(values).all() for values in (axis, section, scaling, self.frames, self.wall)):
             raise InputError("a cylinder's axis, section, scaling, frames and wall must be finite")
-        if len(axis) < 2 or not np.ptp(axis, axis=0).any() or len(section) < 3 or not np.ptp(section, axis=0).any():
-            raise InputError("a cylinder needs an axis of 2 or more distinct points and a section of 3 or more")
+        if (
+            len(axis) < 2
+            or not np.ptp(axis, axis=0).any()
+            or len(section) < 3
+            or not np.ptp(section, axis=0).any()
+        ):
+            raise InputError(
+                "a cylinder needs an axis of 2 or more distinct points and a section of 3 or more"
+            )
         if not len(scaling) or scaling.min() < 0 or scaling.max() == 0 or self.wall < 0:
             raise InputError("a cylinder's scaling and wall cannot be negative, nor its scaling all zero")
         if len(self.open_ends) != 2 or (self.types is not None and len(self.types) != len(FUNCTIONS)):
@@ -87,7 +96,11 @@ class Cylinder:
     def chord(self) -> Array:
         """From the first axis point to the last; for a closed ring, across it."""
         chord = self.axis[-1] - self.axis[0]
-        return chord if np.linalg.norm(chord) > 0.1 * self.length else self.axis[len(self.axis) // 2] - self.axis[0]
+        return (
+            chord
+            if np.linalg.norm(chord) > 0.1 * self.length
+            else self.axis[len(self.axis) // 2] - self.axis[0]
+        )
 
     @cached_property
     def centre(self) -> Array:
@@ -108,7 +121,9 @@ class Cylinder:
     def major_direction(self) -> Array:
         """In which the middle section is widest; NaN if it is round."""
         (major, minor), vectors = self._section_axes
-        return vectors[:, 0] @ self.frames[len(self.axis) // 2] if minor < ROUND * major else np.full(3, np.nan)
+        return (
+            vectors[:, 0] @ self.frames[len(self.axis) // 2] if minor < ROUND * major else np.full(3, np.nan)
+        )
 
     def transformed(self, linear: Array, shift: Array) -> "Cylinder":
         """Under x -> linear @ x + shift, where `linear` turns and scales evenly."""
@@ -134,7 +149,9 @@ class Cylinder:
             skin = rings + radial * np.maximum(side * self.wall / 2 / reach, -0.9)
             for end, inner, is_open in zip((0, -1), (1, -2), self.open_ends, strict=True):
                 step = self.axis[end] - self.axis[inner]
-                skin[end] += (not is_open) * side * step * min(self.wall / 2 / (np.linalg.norm(step) + 1e-300), 0.9)
+                skin[end] += (
+                    (not is_open) * side * step * min(self.wall / 2 / (np.linalg.norm(step) + 1e-300), 0.9)
+                )
             caps = [np.broadcast_to(skin[end].mean(axis=0), skin[:1].shape) for end in (0, -1)]
             skins.append(np.concatenate([caps[0][self.open_ends[0] :], skin, caps[1][self.open_ends[1] :]]))
         outer, inner_skin = skins
@@ -150,7 +167,13 @@ class Cylinder:
         """Plain lists and numbers, which `Cylinder(**document)` takes."""
         arrays = {name: getattr(self, name).tolist() for name in ("axis", "section", "scaling", "frames")}
         types = None if self.types is None else list(self.types)
-        return {"name": self.name, "types": types, **arrays, "wall": self.wall, "open_ends": list(self.open_ends)}
+        return {
+            "name": self.name,
+            "types": types,
+            **arrays,
+            "wall": self.wall,
+            "open_ends": list(self.open_ends),
+        }
 
 
 def along_arc(points: Array, shares: Array) -> Array:
@@ -164,7 +187,9 @@ def _lofted(rings: Array, *, hub_ends: bool) -> Mesh:
     ids = np.arange(rings.shape[0] * rings.shape[1]).reshape(rings.shape[:2])
     ids[0], ids[-1] = (ids[0, 0], ids[-1, 0]) if hub_ends else (ids[0], ids[0])
     turned = np.roll(ids, -1, axis=1)
-    faces = np.stack([ids[:-1], turned[:-1], turned[1:], ids[:-1], turned[1:], ids[1:]], axis=-1).reshape(-1, 3)
+    faces = np.stack([ids[:-1], turned[:-1], turned[1:], ids[:-1], turned[1:], ids[1:]], axis=-1).reshape(
+        -1, 3
+    )
     used, faces = np.unique(faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)], return_inverse=True)
     vertices, faces = rings.reshape(-1, 3)[used], faces.reshape(-1, 3)
     inside_out = np.linalg.det((vertices - vertices.mean(axis=0))[faces]).sum() < 0

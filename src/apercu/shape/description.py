@@ -22,17 +22,25 @@ def _gaping_ends(surface: Surface, sweeps: Array) -> Array:
     gaps = sw.distances(sweeps, hubs, hubs)[0].reshape(len(sweeps), -1, 2)
     gaps[np.diag_indices(len(sweeps))] = np.inf
     radii = sweeps[:, sw.HALF_WIDTH : sw.CORNER].min(axis=1, keepdims=True) * sweeps[:, [sw.SCALE, -1]]
-    return (sweeps[:, sw.OPEN : sw.OPEN + 2] > 0) & (radii > 3 * surface.spacing) & (gaps.min(axis=0) > 0.3 * radii)
+    return (
+        (sweeps[:, sw.OPEN : sw.OPEN + 2] > 0)
+        & (radii > 3 * surface.spacing)
+        & (gaps.min(axis=0) > 0.3 * radii)
+    )
 
 
 def cylinders_of(surface: Surface, sweeps: Array) -> Compound:
     """Fitted sweeps as cylinders in the caller's frame and units."""
     cylinders = []
-    for sweep, outline, mouths in zip(sweeps, sw.outlines(sweeps), _gaping_ends(surface, sweeps), strict=True):
+    for sweep, outline, mouths in zip(
+        sweeps, sw.outlines(sweeps), _gaping_ends(surface, sweeps), strict=True
+    ):
         stations = 3 * sw.KNOTS - 2 if sweep[sw.CURVATURE] else sw.KNOTS
         (axis,), (frames,), (scaling,) = sw.spines(sweep[None], stations)
         wall = max(sweep[sw.WALL], THINNEST_WALL * mouths.any())
-        cylinder = Cylinder(axis, outline * scaling.max(), scaling / scaling.max(), frames, wall, tuple(mouths))
+        cylinder = Cylinder(
+            axis, outline * scaling.max(), scaling / scaling.max(), frames, wall, tuple(mouths)
+        )
         cylinders.append(cylinder.transformed(surface.axes.T * surface.scale, surface.centre))
     return Compound(cylinders)
 
@@ -42,7 +50,10 @@ def describe(shape: Any) -> Compound:
 
     They are in the shape's own frame and units. Holes, noise, outliers and one-sided scans are accepted.
     """
-    given = Given(shape)
+    return described(Given(shape))
+
+
+def described(given: Given) -> Compound:
     if given.compound is not None:
         return given.compound
     surface = given.surface()

@@ -69,7 +69,9 @@ def _layout(features: Array, weight: Array) -> Array:
 
     def binned(values: Array, counts: tuple[int, ...]) -> Array:
         x, y, z = (
-            np.maximum(1 - np.abs(np.minimum(column, 1)[:, None] * (count - 1) - np.arange(count, dtype=F)), 0)
+            np.maximum(
+                1 - np.abs(np.minimum(column, 1)[:, None] * (count - 1) - np.arange(count, dtype=F)), 0
+            )
             for column, count in zip(values.T, counts, strict=True)
         )
         return (x[:, :, None] * y[:, None]).reshape(len(x), -1).T * weight, z
@@ -100,7 +102,9 @@ def run_network(
     traits -= weight @ traits
     spread = _rough_root((traits.T * weight) @ traits)
     pooled = np.sqrt(np.concatenate([overall, weight @ placed]) + F(0.01))
-    whole = layer("whole", np.concatenate([pooled, (histograms - model["pair_mean"]) / model["pair_unit"], spread]))
+    whole = layer(
+        "whole", np.concatenate([pooled, (histograms - model["pair_mean"]) / model["pair_unit"], spread])
+    )
 
     mean, leading = weight @ features, inputs @ model["leading"]
     middle, second = weight @ leading, (leading.T * weight) @ leading
@@ -117,7 +121,9 @@ def run_network(
 
 def encode(surface: Surface) -> Encoding:
     model = shipped()
-    keys, odds, blocks = run_network(model, surface.features, surface.weight, surface.path, surface.histograms)
+    keys, odds, blocks = run_network(
+        model, surface.features, surface.weight, surface.path, surface.histograms
+    )
     signature = (np.concatenate(blocks) - model["signature_mean"]) @ model["projection"]
     codes = keys[:, 1:] / np.linalg.norm(keys[:, 1:], axis=1, keepdims=True)
     return Encoding(codes, 0.5 + 0.5 * np.tanh(keys[:, 0] / 2), float(odds[0]), float(odds[1]), signature)

@@ -8,6 +8,10 @@ import numpy as np
 from apercu.errors import InputError
 
 
+class NotFittedError(InputError, AttributeError):
+    """Like scikit-learn's, it is an AttributeError too, so that `hasattr` works on learned attributes."""
+
+
 class Classifier:
     """The constructor's keyword arguments are the parameters, and are stored untouched."""
 
@@ -19,7 +23,9 @@ class Classifier:
 
     def set_params(self, **parameters: Any) -> Self:
         if unknown := parameters.keys() - self.get_params().keys():
-            raise InputError(f"unknown parameter {min(unknown)!r}; use one of: {', '.join(self.get_params())}")
+            raise InputError(
+                f"unknown parameter {min(unknown)!r}; use one of: {', '.join(self.get_params())}"
+            )
         vars(self).update(parameters)
         return self
 
@@ -34,5 +40,9 @@ class Classifier:
 
     def __repr__(self) -> str:
         defaults = signature(type(self)).parameters
-        changed = (f"{name}={value!r}" for name, value in self.get_params().items() if value is not defaults[name].default)
+        changed = (
+            f"{name}={value!r}"
+            for name, value in self.get_params().items()
+            if value is not defaults[name].default
+        )
         return f"{type(self).__name__}({', '.join(changed)})"

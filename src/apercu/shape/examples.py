@@ -54,7 +54,14 @@ def bearings(surface: Surface, up: Array | None, unit: float = 1.0) -> Array:
     height, level = surface.points @ up, np.abs(up @ surface.normal_columns)
     out = np.sqrt(np.maximum((surface.points**2).sum(axis=1) - height**2, 0))
     steps = (height - height.min()) / (np.ptp(height) + 0.05)
-    standing = [height.std(), steps.mean(), (height * out).mean(), level.mean(), (level > 0.9).mean(), (level < 0.3).mean()]
+    standing = [
+        height.std(),
+        steps.mean(),
+        (height * out).mean(),
+        level.mean(),
+        (level > 0.9).mean(),
+        (level < 0.3).mean(),
+    ]
     return np.r_[np.log(surface.scale * unit), standing, (height * level).mean()]
 
 
@@ -80,14 +87,26 @@ class Example:
         if not all(isinstance(name, str | int | None) for name in part_names):
             raise InputError("part names must be text or whole numbers")
         parts = None if names is None else np.array([*map(part_names.index, names.tolist())], np.uint16)
-        example = cls(surface.points.astype(np.float16), surface.scale, surface.axes, part_names, parts, signatures, np.array(rows))
+        example = cls(
+            surface.points.astype(np.float16),
+            surface.scale,
+            surface.axes,
+            part_names,
+            parts,
+            signatures,
+            np.array(rows),
+        )
         example.keys  # noqa: B018 - now, so that no prediction waits for it
         return example
 
     def relearned(self, up: Array | None) -> "Example":
         """With today's encoder."""
         observed = Observed(self.points @ self.axes * self.scale)
-        names = None if self.parts is None else np.array(self.part_names, object)[self.parts[observed.surface.rows]]
+        names = (
+            None
+            if self.parts is None
+            else np.array(self.part_names, object)[self.parts[observed.surface.rows]]
+        )
         return Example.learn(observed, names, up)
 
     def observed(self) -> Observed:
@@ -100,7 +119,10 @@ class Example:
     @cached_property
     def digest(self) -> bytes:
         """Orders examples by their content, so that the order of learning leaves no trace."""
-        return hashlib.sha256(np.rint(50 * np.abs(self.points.astype(float)).mean(axis=0)).tobytes()).digest() + self.points.tobytes()[:64]
+        return (
+            hashlib.sha256(np.rint(50 * np.abs(self.points.astype(float)).mean(axis=0)).tobytes()).digest()
+            + self.points.tobytes()[:64]
+        )
 
     def to_document(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

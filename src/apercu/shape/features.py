@@ -27,7 +27,9 @@ def _ball(offsets: Array, radius: float, count: int, mean: Array, spread: Array,
 
 
 @kernel
-def local_measures(points: Array, normals: Array, chosen: Array, spacing: float) -> tuple[Array, Array, Array]:
+def local_measures(
+    points: Array, normals: Array, chosen: Array, spacing: float
+) -> tuple[Array, Array, Array]:
     """For each key: three angle histograms a ring, the shape of each ball, and its two touching spheres.
 
     The spheres are the largest that touch the key from inside and outside, and hold no point.

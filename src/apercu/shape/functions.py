@@ -80,7 +80,10 @@ def standard_curve(function: str, points: Array) -> Array:
 
 
 def curves_of(cylinder: Cylinder) -> tuple[Array, ...]:
-    sizes = along_arc(np.c_[cylinder.axis, 1e-9 * cylinder.length * cylinder.scaling / cylinder.scaling.max()], np.linspace(0, 1, POINTS["scaling"]))[:, 3]
+    sizes = along_arc(
+        np.c_[cylinder.axis, 1e-9 * cylinder.length * cylinder.scaling / cylinder.scaling.max()],
+        np.linspace(0, 1, POINTS["scaling"]),
+    )[:, 3]
     return tuple(map(standard_curve, FUNCTIONS, (cylinder.section, cylinder.axis, sizes)))
 
 
@@ -92,7 +95,9 @@ def aligned(curves: Array, means: Array, weights: Array) -> Array:
     count, dimensions = curves.shape[1:]
     ways = np.stack([curves, curves[:, ::-1] * ([1, -1] if dimensions == 2 else 1)], axis=1)
     if dimensions == 2:
-        ways = ways[:, :, (np.arange(count) + np.arange(count)[:, None]) % count].reshape(len(curves), -1, count, 2)
+        ways = ways[:, :, (np.arange(count) + np.arange(count)[:, None]) % count].reshape(
+            len(curves), -1, count, 2
+        )
     shares = (weights / weights.sum(axis=1, keepdims=True))[:, None, :, None]
     laid = np.broadcast_to(ways[:, None], (len(ways), len(means), *ways.shape[1:]))
     if dimensions > 1:
@@ -101,7 +106,9 @@ def aligned(curves: Array, means: Array, weights: Array) -> Array:
         cross = np.swapaxes(laid, -1, -2) @ (shares * (means[:, None] - middle))
         if dimensions == 2:
             angle = np.arctan2(cross[..., 0, 1] - cross[..., 1, 0], cross[..., 0, 0] + cross[..., 1, 1])
-            turn = np.stack([np.cos(angle), np.sin(angle), -np.sin(angle), np.cos(angle)], -1).reshape(cross.shape)
+            turn = np.stack([np.cos(angle), np.sin(angle), -np.sin(angle), np.cos(angle)], -1).reshape(
+                cross.shape
+            )
         else:
             left, _, right = np.linalg.svd(cross)
             turn = left @ right
@@ -113,7 +120,9 @@ def aligned(curves: Array, means: Array, weights: Array) -> Array:
 @cache
 def _uninformed(function: str) -> tuple[Array, Array]:
     """The mean and covariance of a curve of which nothing is known."""
-    rows = np.array([standard_curve(function, points).ravel() for points in STANDARD_OUTLINES[function].values()])
+    rows = np.array(
+        [standard_curve(function, points).ravel() for points in STANDARD_OUTLINES[function].values()]
+    )
     return rows.mean(axis=0), np.cov(rows.T)
 
 
@@ -164,4 +173,6 @@ class FunctionTypes:
 def standard_types(function: str) -> FunctionTypes:
     """The built-in vocabulary, untouched by any learning."""
     outlines = STANDARD_OUTLINES[function]
-    return FunctionTypes(function, {name: standard_curve(function, points) for name, points in outlines.items()})
+    return FunctionTypes(
+        function, {name: standard_curve(function, points) for name, points in outlines.items()}
+    )

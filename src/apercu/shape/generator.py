@@ -37,7 +37,9 @@ _BLOCK = ("rectangular", "straight", "constant")
 TARGETS = {
     "plane": (
         TargetPart("fuselage", ("circular", "straight", "up-level-down"), (-6, 0, 0), (12, 0, 0), 0.8),
-        TargetPart("left-main-wing", _WING, (1.2, 0.6, 0), (-2.75, 4.76, 0), 0.8),  # 60 degrees, as in figure 2
+        TargetPart(
+            "left-main-wing", _WING, (1.2, 0.6, 0), (-2.75, 4.76, 0), 0.8
+        ),  # 60 degrees, as in figure 2
         TargetPart("right-main-wing", _WING, (1.2, -0.6, 0), (-2.75, -4.76, 0), 0.8),
         TargetPart("left-tail-wing", _WING, (-4.8, 0.3, 0), (-0.9, 2.1, 0), 0.45),
         TargetPart("right-tail-wing", _WING, (-4.8, -0.3, 0), (-0.9, -2.1, 0), 0.45),
@@ -45,7 +47,9 @@ TARGETS = {
     ),
     "tank": (
         TargetPart("tank-base", ("elliptical", "straight", "constant"), (-3.5, 0, 0), (7, 0, 0), 1.8),
-        TargetPart("turret", ("circular", "straight", "up-level-down"), (-0.3, 0, 0.6), (0, 0, 1.6), 1.2, (1, 0, 0)),
+        TargetPart(
+            "turret", ("circular", "straight", "up-level-down"), (-0.3, 0, 0.6), (0, 0, 1.6), 1.2, (1, 0, 0)
+        ),
         TargetPart("cannon", ("circular", "straight", "constant"), (0.7, 0, 1.5), (4.2, 0, 0.4), 0.16),
     ),
     "building": (
@@ -69,10 +73,16 @@ def _sampled(part: TargetPart, noise: float, rng: np.random.Generator) -> Cylind
     frame /= np.linalg.norm(frame, axis=1, keepdims=True)
     steps = np.linspace(0, 1, STATIONS)
     axis = along_arc(axis, steps) + rng.normal(0, spread / 15, (STATIONS, 3)) + rng.normal(0, spread / 4, 3)
-    section = np.roll(section * np.exp(rng.normal(0, spread / 3, (len(section), 1))), rng.integers(32), axis=0)
-    scaling = np.interp(steps, np.linspace(0, 1, len(scaling)), scaling) * np.exp(rng.normal(0, spread / 2, STATIONS))
+    section = np.roll(
+        section * np.exp(rng.normal(0, spread / 3, (len(section), 1))), rng.integers(32), axis=0
+    )
+    scaling = np.interp(steps, np.linspace(0, 1, len(scaling)), scaling) * np.exp(
+        rng.normal(0, spread / 2, STATIONS)
+    )
     section = section * part.half_width * np.exp(rng.normal(0, spread, 2))
-    return Cylinder(part.start + length * axis @ frame, section, scaling, frame[1], name=part.name, types=tuple(types))
+    return Cylinder(
+        part.start + length * axis @ frame, section, scaling, frame[1], name=part.name, types=tuple(types)
+    )
 
 
 def generate_compound(kind: str, rng: np.random.Generator, noise: float = 1.0) -> Compound:
@@ -81,10 +91,14 @@ def generate_compound(kind: str, rng: np.random.Generator, noise: float = 1.0) -
     `noise` multiplies every deviation. Above 1, types also slip and parts go unseen.
     """
     if kind not in TARGETS or not 0 <= noise <= 20:
-        raise InputError(f"give one of {', '.join(TARGETS)} and a noise from 0 to 20, not {kind!r} and {noise}")
+        raise InputError(
+            f"give one of {', '.join(TARGETS)} and a noise from 0 to 20, not {kind!r} and {noise}"
+        )
     parts = [_sampled(TARGETS[kind][number], noise, rng) for number in rng.permutation(len(TARGETS[kind]))]
     seen = [part for part in parts if rng.random() >= SLIP * (noise - 1)] or parts[:1]
-    return Compound(seen).transformed(random_rotation(rng), random_direction(rng) * rng.uniform(*VIEWING_DISTANCE))
+    return Compound(seen).transformed(
+        random_rotation(rng), random_direction(rng) * rng.uniform(*VIEWING_DISTANCE)
+    )
 
 
 def generate_compounds(count: int, seed: int = 0, noise: float = 1.0) -> tuple[list[Compound], list[str]]:

@@ -37,6 +37,7 @@ class Given:
         is_compound = isinstance(value, list | tuple) and len(value) > 0 and isinstance(value[0], Cylinder)
         self.compound = Compound(value) if is_compound else None
         self._value = value
+        self._observed: Observed | None = None
 
     @cached_property
     def shape(self) -> Any:
@@ -63,16 +64,22 @@ class Given:
         except InputError as error:
             raise (error if self.path is None else InputError(f"{self.path}: {error}")) from None
 
-    @cached_property
+    @property
     def observed(self) -> Observed:
-        return self._built(Observed)
+        if self._observed is None:  # before Python 3.12, `cached_property` would make all threads take turns
+            self._observed = self._built(Observed)
+        return self._observed
 
     def surface(self) -> Surface:
         return self._built(Surface)
 
     def places(self) -> Array:
         """Of each element."""
-        return sum(self.shape.vertices[corner] for corner in self.shape.faces.T) / 3 if self.has_faces else points_of(self.shape)
+        return (
+            sum(self.shape.vertices[corner] for corner in self.shape.faces.T) / 3
+            if self.has_faces
+            else points_of(self.shape)
+        )
 
     def nearest(self, surface: Surface) -> Array:
         """For each element, the nearest of the surface's points; -1 where the element is not finite."""
@@ -90,7 +97,9 @@ class Given:
         if self.compound is not None:
             parts = [part.name for part in self.compound] if parts is None else parts
             if np.shape(parts) == (len(self.compound),):
-                elements = np.searchsorted(np.cumsum([len(p.mesh().faces) for p in self.compound]), elements, "right")
+                elements = np.searchsorted(
+                    np.cumsum([len(p.mesh().faces) for p in self.compound]), elements, "right"
+                )
                 return None if all(name is None for name in parts) else np.asarray(parts)[elements]
         if parts is None:
             return None
@@ -101,6 +110,10 @@ class Given:
             corners = self.shape.faces[elements]
             nearest = np.linalg.norm(points[corners] - self._sample[0][rows, None], axis=2).argmin(axis=1)
             return names[corners[np.arange(len(rows)), nearest]]
-        wanted = f"{len(self.shape.faces)} faces or {len(points)} vertices" if self.has_faces else f"{len(points)} points"
+        wanted = (
+            f"{len(self.shape.faces)} faces or {len(points)} vertices"
+            if self.has_faces
+            else f"{len(points)} points"
+        )
         where = "" if self.path is None else f"{self.path}: "
         raise InputError(f"{where}has {wanted} but {names.size} part names; give one name for each")

@@ -66,7 +66,9 @@ class _Builder:
     def profile(self, *choices: int, wavy: float = 0.0) -> Array:
         waves = wavy * (self.plan.normal(size=sw.KNOTS) + 2 * self.loose * self.rng.normal(size=sw.KNOTS))
         usual = int(self.pick(choices))
-        return PROFILES[self.rng.choice(choices) if self.rng.random() < self.loose - 0.1 else usual] * np.exp(waves)
+        return PROFILES[self.rng.choice(choices) if self.rng.random() < self.loose - 0.1 else usual] * np.exp(
+            waves
+        )
 
     def rod(
         self, start: Array, way: Array, length: float, half: tuple[float, float], roundness: float = 1.0,
@@ -104,11 +106,26 @@ class _Builder:
         radius, flat = reach * self.size(0.025, 0.16), self.pick([1, 1, 1, 0.6, 0.2])
         optional = self.part > 1 and self.chance(0.2) and self.rng.random() < 0.4
         for link in range(links):
-            length, turn = reach * self.size(0.7, 1.3) / links, self.pick([0, 0, 0.5, 1.2]) * self.place(-1, 1)
-            profile, pull = self.profile(0, 2, 2, wavy=0.06), self.place(-1, 1) * self.pick([0, 1, 2]) * (link > 0)
+            length, turn = (
+                reach * self.size(0.7, 1.3) / links,
+                self.pick([0, 0, 0.5, 1.2]) * self.place(-1, 1),
+            )
+            profile, pull = (
+                self.profile(0, 2, 2, wavy=0.06),
+                self.place(-1, 1) * self.pick([0, 1, 2]) * (link > 0),
+            )
             ways = [_unit(_unit(way) + pull * Z + slack * self.rng.normal(size=3)) for way in ways]
             rods = [
-                self.rod(start, way, length, (radius, radius * flat), 1, profile, Z, turn + slack * self.rng.normal())
+                self.rod(
+                    start,
+                    way,
+                    length,
+                    (radius, radius * flat),
+                    1,
+                    profile,
+                    Z,
+                    turn + slack * self.rng.normal(),
+                )
                 for start, way in zip(starts, ways, strict=True)
             ]
             axes = sw.spines(np.array(rods), sw.KNOTS)[0]
@@ -117,25 +134,48 @@ class _Builder:
             if not optional:
                 self.add(rods, mirrors)
         if self.chance(0.4):
-            knob, length, flat = radius * self.size(1.3, 4), radius * self.size(3, 8), self.pick([1, 0.5, 0.1])
+            knob, length, flat = (
+                radius * self.size(1.3, 4),
+                radius * self.size(3, 8),
+                self.pick([1, 0.5, 0.1]),
+            )
             profile = self.profile(1, 4)
-            tips = [self.rod(a, b, length, (knob, knob * flat), 1, profile) for a, b in zip(starts, ways, strict=True)]
+            tips = [
+                self.rod(a, b, length, (knob, knob * flat), 1, profile)
+                for a, b in zip(starts, ways, strict=True)
+            ]
             if not optional:
                 self.add(tips, mirrors)
 
     def fitting(self, box: Array, middle: Array) -> None:
         """A block, fin, wheel, mast or barrel, set on a face of a body with half sides `box`."""
         face, side = int(self.pick([0, 1, 1, 2, 2])), self.pick([1, 1, -1])
-        spot = np.array([self.place(-0.9, 0.9), self.pick([0, 0, 1]) * self.place(0.4, 1), self.place(-0.9, 0.5)])
+        spot = np.array(
+            [self.place(-0.9, 0.9), self.pick([0, 0, 1]) * self.place(0.4, 1), self.place(-0.9, 0.5)]
+        )
         spot[face] = 0.75 * side
-        way, reach, kind = np.eye(3)[face] * side, box.max(), self.pick(["block", "fin", "fin", "wheel", "mast", "pod"])
+        way, reach, kind = (
+            np.eye(3)[face] * side,
+            box.max(),
+            self.pick(["block", "fin", "fin", "wheel", "mast", "pod"]),
+        )
         mirrors = "y" * bool(spot[1]) + "x" * self.chance(0.5 if kind == "wheel" else 0.1)
         if kind == "block":
             half = np.delete(box, face) * [self.size(0.25, 0.9), self.size(0.25, 0.9)]
-            shape = (reach * self.size(0.15, 0.8), tuple(half), self.pick([0, 0.3, 1]), self.profile(0, 0, 2, 5))
+            shape = (
+                reach * self.size(0.15, 0.8),
+                tuple(half),
+                self.pick([0, 0.3, 1]),
+                self.profile(0, 0, 2, 5),
+            )
         elif kind == "fin":
             way, chord = way + X * self.pick([0, 1, 1]) * self.place(-0.9, 0.2), reach * self.size(0.08, 0.4)
-            shape = (reach * self.size(0.25, 1.3), (chord, reach * self.size(0.004, 0.03)), 1, self.profile(0, 2, 2, 3))
+            shape = (
+                reach * self.size(0.25, 1.3),
+                (chord, reach * self.size(0.004, 0.03)),
+                1,
+                self.profile(0, 2, 2, 3),
+            )
         elif kind == "wheel":
             shape = (reach * self.size(0.04, 0.2), (reach * self.size(0.12, 0.4),) * 2, 1, PROFILES[0])
         else:
@@ -153,12 +193,16 @@ def _creature(b: _Builder) -> None:
     for _ in b.chapters(0, 1, 2, 2, 3, 4):
         along, paired = b.pick([-0.75, 0.75, b.place(-0.7, 0.7)]), b.chance(0.7)
         start = np.array([along, 0.5 * paired, b.place(-0.4, 0.4)]) * box - Z * turn * (along + 1) ** 2 / 4
-        way = np.array([along * b.pick([0, 0.5, 3]), b.pick([0.1, 0.3, 1.5]) * paired, b.pick([-1, -1, 0.05, 0.5])])
+        way = np.array(
+            [along * b.pick([0, 0.5, 3]), b.pick([0.1, 0.3, 1.5]) * paired, b.pick([-1, -1, 0.05, 0.5])]
+        )
         sides = [np.ones(3), np.array([1, -1, 1])][: 1 + paired]
         b.limbs([start * side for side in sides], [way * side for side in sides], b.size(0.5, 2.6))
     if b.chance(0.5):
         radius, way = b.size(0.15, 0.5), X + Z * b.place(-0.3, 1.2) + 0.15 * b.rng.normal(size=3)
-        head = b.rod(0.85 * X - 0.8 * turn * Z, way, radius * b.size(2, 3.5), (radius, radius), 1, b.profile(1, 4))
+        head = b.rod(
+            0.85 * X - 0.8 * turn * Z, way, radius * b.size(2, 3.5), (radius, radius), 1, b.profile(1, 4)
+        )
         b.add([head])
     for _ in b.chapters(0, 0, 1, 2, 3):
         b.fitting(0.85 * box, np.zeros(3))
@@ -180,7 +224,10 @@ def _frame(b: _Builder) -> None:
     levels = b.count(2, 6) if b.chance(0.25) else 1
     b.add([b.rod(Z * height * -k / levels, Z, thick, (1, width), roundness) for k in range(levels)])
     for _ in b.chapters(1, 2, 2, 3, 4):
-        way, kind = Z * b.pick([-1, -1, 1]), b.pick(["posts", "posts", "stem", "back", "sides", "row", "roof", "rails"])
+        way, kind = (
+            Z * b.pick([-1, -1, 1]),
+            b.pick(["posts", "posts", "stem", "back", "sides", "row", "roof", "rails"]),
+        )
         length, radius = height * (1 if way[2] < 0 else b.size(0.3, 1.3)), b.size(0.025, 0.14)
         corner, optional = np.array([1, width, 0]) * b.place(0.7, 0.97), b.chance(0.25)
         posts = ((radius, radius), float(b.rng.random() < 0.5), b.profile(0, 0, 2))
@@ -188,16 +235,23 @@ def _frame(b: _Builder) -> None:
             b.add([b.rod(corner, way + corner * b.pick([0, 0, 0.2]), length, *posts)], "xy")
         elif kind == "stem":
             b.add([b.rod(0 * Z, way, length, (1.5 * radius,) * 2, 1, b.profile(0, wavy=0.25))])
-            b.add([b.rod(way * length, way, thick, (b.size(0.3, 0.8),) * 2, 1, b.profile(0, 2))], "", optional)
+            b.add(
+                [b.rod(way * length, way, thick, (b.size(0.3, 0.8),) * 2, 1, b.profile(0, 2))], "", optional
+            )
         elif kind == "back":
-            b.add([b.rod(corner * Y, way + Y * b.place(0, 0.2), length, (1, radius), roundness)], "y" * b.chance(0.3))
+            b.add(
+                [b.rod(corner * Y, way + Y * b.place(0, 0.2), length, (1, radius), roundness)],
+                "y" * b.chance(0.3),
+            )
         elif kind == "sides":
             b.add([b.rod(corner * X, way, length, (radius, width), roundness)], "x", optional)
         elif kind == "row":
             spots = np.linspace(-1, 1, b.count(3, 9) + 1)
             b.add([b.rod(corner * [x, 1, 0], way, length, *posts) for x in spots], "y" * b.chance(0.5))
         elif kind == "roof":
-            b.add([b.rod(Z * thick, Z, height * b.size(0.2, 1), (1, width), roundness, b.profile(0, 2, 3, 5))])
+            b.add(
+                [b.rod(Z * thick, Z, height * b.size(0.2, 1), (1, width), roundness, b.profile(0, 2, 3, 5))]
+            )
         else:
             b.add([b.rod(corner + way * length * b.place(0.3, 1), -X, 2 * corner[0], *posts)], "y", optional)
 
@@ -218,7 +272,9 @@ def _turned(b: _Builder) -> None:
     radius, middle = host[sw.HALF_WIDTH] * host[sw.SCALE + 3], host[2] + host[sw.END] / 2
     if b.chance(0.35):
         span, thick = host[sw.END] * b.size(0.15, 0.4), b.size(0.03, 0.1)
-        handle = b.rod(0.9 * radius * X + (middle + span) * Z, X, 3.3 * span, (thick, 1.4 * thick), 1, wide=Z, turn=3.3)
+        handle = b.rod(
+            0.9 * radius * X + (middle + span) * Z, X, 3.3 * span, (thick, 1.4 * thick), 1, wide=Z, turn=3.3
+        )
         b.add([handle], "x" * b.chance(0.4), b.chance(0.3))
     if b.chance(0.45):
         count, rise, level = b.count(2, 10), b.place(-1.2, 2), b.pick([0.0, middle, top, top])
@@ -239,11 +295,22 @@ def _cluster(b: _Builder) -> None:
         sizes = 1.5 * piece * np.exp(0.4 * b.rng.normal(size=spots.shape))
         b.add([b.rod(spot, Z, stretch * z, (x, y), 0) for spot, (x, y, z) in zip(spots, sizes, strict=True)])
     elif kind == "leaves":
-        b.add([b.rod(0 * Z, -Z, height, (b.size(0.02, 0.2),) * 2, 1, PROFILES[2, ::-1], X, 0.2 * b.rng.normal())])
+        b.add(
+            [
+                b.rod(
+                    0 * Z, -Z, height, (b.size(0.02, 0.2),) * 2, 1, PROFILES[2, ::-1], X, 0.2 * b.rng.normal()
+                )
+            ]
+        )
         spots = b.rng.normal(size=(count, 3)) * [spread, spread, b.size(0.3, 2)] * b.pick([0.05, 0.3, 0.45])
         ways, flat = b.rng.normal(size=(count, 3)) + Z * b.place(-0.5, 1.5), b.pick([0.05, 0.05, 0.3, 1])
         half, turn = (piece * flat, piece), b.pick([0, 1])
-        b.add([b.rod(s, w, 2 * piece * stretch, half, 1, PROFILES[4], Z, turn) for s, w in zip(spots, ways, strict=True)])
+        b.add(
+            [
+                b.rod(s, w, 2 * piece * stretch, half, 1, PROFILES[4], Z, turn)
+                for s, w in zip(spots, ways, strict=True)
+            ]
+        )
         if b.chance(0.4):
             b.add([b.rod(-height * Z, -Z, b.size(0.1, 1), (b.size(0.3, 0.7),) * 2, 1, b.profile(0, 2))])
     else:
@@ -252,14 +319,19 @@ def _cluster(b: _Builder) -> None:
         for _ in b.chapters(1, 2, 3, 5):
             way = _unit(np.array([b.place(-1, 1), b.place(0, 1) * b.pick([0, 1]), b.place(-1, 1)]))
             start, radius = 0.7 * way * [*body[sw.HALF_WIDTH : sw.CORNER], 1], b.size(0.1, 0.6)
-            b.add([b.rod(start, way, b.size(0.35, 1), (radius, radius * b.size(0.4, 1)), 1, b.profile(0, 5))], "y" * bool(way[1]))
+            b.add(
+                [b.rod(start, way, b.size(0.35, 1), (radius, radius * b.size(0.4, 1)), 1, b.profile(0, 5))],
+                "y" * bool(way[1]),
+            )
 
 
 def _skin(sweeps: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array, float]:
     """Points drawn by area from the sweeps' sides and caps, the sweep of each, and the whole area."""
     axis, frames, scale = sw.spines(sweeps, sw.KNOTS)
     rings = axis[:, :, None] + scale[..., None, None] * (sw.outlines(sweeps)[:, None] @ frames)
-    hubs = np.where(sweeps[:, sw.OPEN : sw.OPEN + 2, None, None] > 0, rings[:, [0, -1]], axis[:, [0, -1], None])
+    hubs = np.where(
+        sweeps[:, sw.OPEN : sw.OPEN + 2, None, None] > 0, rings[:, [0, -1]], axis[:, [0, -1], None]
+    )
     rings = np.concatenate([hubs[:, :1], rings, hubs[:, 1:]], axis=1)
     turned = np.roll(rings, 1, axis=2)
     apex = np.stack([rings[:, :-1], turned[:, 1:]], axis=1)
@@ -275,7 +347,9 @@ def _skin(sweeps: Array, count: int, rng: np.random.Generator) -> tuple[Array, A
     return apex + shares[0] * first + shares[1] * second + lift[:, None] * normals, owner, totals[-1] / 2
 
 
-def invent(kind: int, rng: np.random.Generator, count: int = 2048, looseness: tuple[float, float] = (0.1, 0.4)) -> tuple[Array, Array, float]:
+def invent(
+    kind: int, rng: np.random.Generator, count: int = 2048, looseness: tuple[float, float] = (0.1, 0.4)
+) -> tuple[Array, Array, float]:
     """About `count` centred points of unit radius on a member of class `kind`, their parts and spacing."""
     builder = _Builder(kind, rng, looseness)
     (_creature, _machine, _frame, _turned, _cluster, _machine, _creature, _turned)[kind % 8](builder)
@@ -289,7 +363,9 @@ def invent(kind: int, rng: np.random.Generator, count: int = 2048, looseness: tu
         outer = gaps.min(axis=0) > -0.01
         points, parts = points[outer], parts[outer]
     if kind % 8 in (0, 4, 6) or rng.random() < 0.15:  # grown things are never quite straight
-        points = points + np.sin(points @ rng.normal(0, 1.6, (3, 5)) + rng.uniform(0, 7, 5)) @ rng.normal(0, 0.025, (5, 3))
+        points = points + np.sin(points @ rng.normal(0, 1.6, (3, 5)) + rng.uniform(0, 7, 5)) @ rng.normal(
+            0, 0.025, (5, 3)
+        )
     points = points - points.mean(axis=0)
     radius = np.sqrt((points * points).sum(axis=1).mean())
     return points / radius, parts, float(spacing / radius)

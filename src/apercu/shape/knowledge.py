@@ -37,10 +37,14 @@ def _table(value: Any, where: str, keys: Sequence[str] | None = None) -> dict[st
 
 def _chances(value: Any, where: str, known: Mapping[str, Array]) -> dict[str, float]:
     weights = _table({value: 1} if isinstance(value, str) else value, where)
-    if not all(isinstance(w, int | float) and 0 <= w < np.inf for w in weights.values()) or not sum(weights.values()):
+    if not all(isinstance(w, int | float) and 0 <= w < np.inf for w in weights.values()) or not sum(
+        weights.values()
+    ):
         raise InputError(f"{where} must be a type's name, or a table of names and positive chances")
     if unknown := weights.keys() - known.keys():
-        raise InputError(f"{where} names the type {min(unknown)!r}; give its outline, or use {', '.join(known)}")
+        raise InputError(
+            f"{where} names the type {min(unknown)!r}; give its outline, or use {', '.join(known)}"
+        )
     return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
 
@@ -70,7 +74,11 @@ def parse_knowledge(text: str) -> Knowledge:
     }
     classes = _table(document.get("classes", {}), "classes")
     for name, parts in classes.items():
-        if not isinstance(parts, list) or len(parts) > MAX_PARTS or not all(isinstance(part, str) for part in parts):
+        if (
+            not isinstance(parts, list)
+            or len(parts) > MAX_PARTS
+            or not all(isinstance(part, str) for part in parts)
+        ):
             raise InputError(f"classes.{name} must be a list of at most {MAX_PARTS} component names")
         if unknown := set(parts) - components.keys():
             raise InputError(f"classes.{name} names {min(unknown)!r}; describe it under [components]")

@@ -33,7 +33,10 @@ def taught(instance: Instance, label: str) -> list[PartLabels]:
     types = [part.types for part in compound]
     if None in types:
         vocabularies = zip(map(standard_types, FUNCTIONS), instance.curves, strict=True)
-        likeliest = [np.take(known.names, known.log_likelihoods(curves).argmax(1)).tolist() for known, curves in vocabularies]
+        likeliest = [
+            np.take(known.names, known.log_likelihoods(curves).argmax(1)).tolist()
+            for known, curves in vocabularies
+        ]
         types = [given or guess for given, guess in zip(types, zip(*likeliest, strict=True), strict=True)]
     return [
         PartLabels(slots[number], {name: 1.0}, tuple({kind: 1.0} for kind in kinds or ()))
@@ -76,7 +79,9 @@ def _keep_layout(model: ClassCounts, compound: Compound, labels: list[PartLabels
         return len(layout), float(layout.chord_lengths.sum() / layout.chord_lengths.max())
 
     if model.layout is None or rank(compound) > rank(model.layout):
-        model.layout = Compound(replace(part, name=given.slot) for part, given in zip(compound, labels, strict=True))
+        model.layout = Compound(
+            replace(part, name=given.slot) for part, given in zip(compound, labels, strict=True)
+        )
 
 
 def learn(network: Network, instances: Sequence[Instance], classes: Sequence[str], learner: str) -> int:
@@ -88,7 +93,11 @@ def learn(network: Network, instances: Sequence[Instance], classes: Sequence[str
     while change > SETTLED and passes < (1 if learner == "supervised" else MAX_PASSES):
         passes, change = passes + 1, 0.0
         for number, (instance, label) in enumerate(zip(instances, classes, strict=True)):
-            labels = taught(instance, label) if learner == "supervised" else inferred(network, instance, label, learner)
+            labels = (
+                taught(instance, label)
+                if learner == "supervised"
+                else inferred(network, instance, label, learner)
+            )
             if number in lessons:  # a later pass revises an instance's counts; it does not count it twice
                 network.count(instance, label, lessons[number], -1)
             change = max(change, *map(_change, lessons[number], labels)) if number in lessons else np.inf

@@ -12,7 +12,12 @@ from apercu.shape.features import local_measures
 from apercu.shape.neighbours import F
 from apercu.shape.overlay import Observed, Overlay, overlays, squared_gaps
 
-COPIES = (("nothing", False, False), ("nothing", True, False), *[("piece", False, False)] * 4, ("back", False, False))
+COPIES = (
+    ("nothing", False, False),
+    ("nothing", True, False),
+    *[("piece", False, False)] * 4,
+    ("back", False, False),
+)
 ROWS, ROWS_A_COPY, CENTRES = 1024, 256, 500
 CODE_EMPHASIS, KERNEL_WIDTH, RIDGE = 2.5, 1.4, 1e-4
 POSES, MOST_OVERLAYS = 3, 6
@@ -40,7 +45,9 @@ class _Regression:
         self.unit[-codes:] /= CODE_EMPHASIS
         rows, weights = (features - self.mean) / self.unit, truth @ (truth.mean(axis=0) + F(0.01)) ** F(-0.5)
         chances = weights.astype(float) / weights.sum(dtype=float)
-        self.centres = rows[np.random.default_rng(0).choice(len(rows), min(CENTRES, len(rows)), False, chances)]
+        self.centres = rows[
+            np.random.default_rng(0).choice(len(rows), min(CENTRES, len(rows)), False, chances)
+        ]
         self.width = F(KERNEL_WIDTH) * rows.var(axis=0).sum()
         basis = self._basis(features) * np.sqrt(weights)[:, None]
         gram = (basis.T @ basis).astype(float)
@@ -105,7 +112,9 @@ class ClassParts:
                     truths.append(truth[rows[:ROWS_A_COPY]])
             self.members.append(Member(shape, truth))
         if self.names:
-            self.regression = _Regression(np.vstack(features), np.vstack(truths), shape.encoding.codes.shape[1])
+            self.regression = _Regression(
+                np.vstack(features), np.vstack(truths), shape.encoding.codes.shape[1]
+            )
             self.usual_shares = np.vstack(truths).mean(axis=0)
 
     def matches(self, shape: Observed, guesses: Array | None) -> list[Match]:
@@ -115,12 +124,23 @@ class ClassParts:
             unlike: Array | float = 0.0
             if guesses is not None:
                 at_keys = guesses[shape.surface.chosen]
-                agreed = at_keys @ member.key_truth.T if member.truth is not None else at_keys.mean(axis=1, keepdims=True)
+                agreed = (
+                    at_keys @ member.key_truth.T
+                    if member.truth is not None
+                    else at_keys.mean(axis=1, keepdims=True)
+                )
                 unlike = NAME_WEIGHT * (at_keys.max(axis=1, keepdims=True) - agreed)
-            found += [(member, overlay) for overlay in overlays(shape, member.shape.keys, poses=POSES, unlike=unlike)]
+            found += [
+                (member, overlay)
+                for overlay in overlays(shape, member.shape.keys, poses=POSES, unlike=unlike)
+            ]
         found = sorted(found, key=lambda pair: pair[1].misfit)[:MOST_OVERLAYS]
         trust = np.exp([(1 - overlay.misfit / found[0][1].misfit) / TRUST_SCALE for _, overlay in found])
-        return [Match(*pair, share) for pair, share in zip(found, trust / trust.sum(), strict=True) if share > 0.02]
+        return [
+            Match(*pair, share)
+            for pair, share in zip(found, trust / trust.sum(), strict=True)
+            if share > 0.02
+        ]
 
     def guesses(self, shape: Observed) -> Array | None:
         """(points, names) by regression alone, or None if no example has names."""
@@ -132,7 +152,11 @@ class ClassParts:
         for match in matches:
             if match.member.truth is not None:
                 nearest = match.member.tree.query(match.overlay.carried(surface))[1]
-                lent = match.member.truth[nearest] + surface.spread(match.overlay.matches @ match.member.key_truth)
+                lent = match.member.truth[nearest] + surface.spread(
+                    match.overlay.matches @ match.member.key_truth
+                )
                 votes = votes + (1 - REGRESSION_SHARE) * match.trust * lent / 2
-        votes = (1 - CYLINDER_SHARE) * votes + CYLINDER_SHARE * pooled(votes, cylinder, cylinder.max() + 1)[cylinder]
+        votes = (1 - CYLINDER_SHARE) * votes + CYLINDER_SHARE * pooled(votes, cylinder, cylinder.max() + 1)[
+            cylinder
+        ]
         return votes * (self.usual_shares + 0.01) ** -RARITY

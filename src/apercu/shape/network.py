@@ -42,7 +42,11 @@ def best_mapping(gains: Array, primary: int, primary_slot: int) -> tuple[float, 
 
     free = np.maximum(gains, 0)
     free[primary] = free[:, primary_slot] = 0
-    pairs = [(row, int(slot)) for row, slot in zip(*linear_sum_assignment(-free), strict=True) if free[row, slot] > 0]
+    pairs = [
+        (row, int(slot))
+        for row, slot in zip(*linear_sum_assignment(-free), strict=True)
+        if free[row, slot] > 0
+    ]
     slots = dict(pairs) | {primary: primary_slot}
     return float(sum(gains[pair] for pair in slots.items())), tuple(map(slots.get, range(len(gains))))
 
@@ -51,11 +55,16 @@ def _distributions(tallies: Sequence[Tally], values: Sequence[str]) -> tuple[Any
     """P(value | tally) as a sparse matrix, and for each tally the probability that all values share."""
     from scipy.sparse import csr_array
 
-    column, shares = {value: number for number, value in enumerate(values)}, [t.probabilities() for t in tallies]
+    column, shares = (
+        {value: number for number, value in enumerate(values)},
+        [t.probabilities() for t in tallies],
+    )
     ends = np.cumsum([0, *(len(tied) for tied, _ in shares)])
     columns = np.array([column[value] for tied, _ in shares for value in tied], int)
     chances = np.array([chance for tied, _ in shares for chance in tied.values()], float)
-    return csr_array((chances, columns, ends), (len(tallies), len(values))), np.array([rest for _, rest in shares])
+    return csr_array((chances, columns, ends), (len(tallies), len(values))), np.array(
+        [rest for _, rest in shares]
+    )
 
 
 class Tables:
@@ -65,7 +74,9 @@ class Tables:
         self.components = sorted(network.components)
         self.type_given_component = []
         for level, types in enumerate(network.types):
-            tied, rest = _distributions([network.components[name][level] for name in self.components], types.names)
+            tied, rest = _distributions(
+                [network.components[name][level] for name in self.components], types.names
+            )
             self.type_given_component.append(tied.toarray() + rest[:, None] / max(len(types.names), 1))
         slots = [tally for model in network.classes.values() for tally in model.slots.values()]
         self.tied, self.rest = _distributions(slots, self.components)
@@ -85,14 +96,18 @@ class Evidence:
         self.network, self.instance, self.tables = network, instance, network.tables
         self.types = []  # (cylinder, type) for each function
         self.components = np.ones((len(instance.compound), len(self.tables.components)))
-        for types, curves, given in zip(network.types, instance.curves, self.tables.type_given_component, strict=True):
+        for types, curves, given in zip(
+            network.types, instance.curves, self.tables.type_given_component, strict=True
+        ):
             logs = types.log_likelihoods(curves) if types.names else np.zeros((len(curves), 1))
             odds = np.exp(logs - logs.max(axis=1, keepdims=True))
             self.types.append(odds / odds.mean(axis=1, keepdims=True))
             if types.names:
                 self.components *= self.types[-1] @ given.T
         lengths = instance.compound.chord_lengths
-        self.primaries = [int(n) for n in np.argsort(-lengths)[:MAX_PRIMARIES] if lengths[n] >= NEAR_TIE * lengths.max()]
+        self.primaries = [
+            int(n) for n in np.argsort(-lengths)[:MAX_PRIMARIES] if lengths[n] >= NEAR_TIE * lengths.max()
+        ]
 
     @cached_property
     def _slot_gains(self) -> Array:
@@ -142,9 +157,13 @@ class Evidence:
         shares = [odds[cylinder] for odds in self.types]
         if slot is not None:
             posterior = self.tables.component_given_slot(label)[slot] * self.components[cylinder]
-            components = dict(zip(self.tables.components, (posterior / posterior.sum()).tolist(), strict=True))
+            components = dict(
+                zip(self.tables.components, (posterior / posterior.sum()).tolist(), strict=True)
+            )
             pairs = zip(shares, self.tables.type_given_component, strict=True)
-            shares = [odds * ((posterior / (given @ odds)) @ given) if given.size else odds for odds, given in pairs]
+            shares = [
+                odds * ((posterior / (given @ odds)) @ given) if given.size else odds for odds, given in pairs
+            ]
         levels = zip(self.network.types, shares, strict=True)
         return components, tuple(dict(zip(t.names, (s / s.sum()).tolist(), strict=False)) for t, s in levels)
 
@@ -156,8 +175,12 @@ class Network:
         knowledge = knowledge or Knowledge()
         self.types: list[FunctionTypes] = []
         for function in FUNCTIONS:
-            named = {name: None for stated in knowledge.components.values() for name in stated.get(function, ())}
-            drawn = {name: standard_curve(function, p) for name, p in knowledge.outlines.get(function, {}).items()}
+            named = {
+                name: None for stated in knowledge.components.values() for name in stated.get(function, ())
+            }
+            drawn = {
+                name: standard_curve(function, p) for name, p in knowledge.outlines.get(function, {}).items()
+            }
             self.types.append(FunctionTypes(function, named | drawn))
         self.components = {
             name: [Tally(stated=dict(stated.get(function, {}))) for function in FUNCTIONS]
@@ -165,7 +188,9 @@ class Network:
         }
         self.classes: dict[str, ClassCounts] = {}
         for label, parts in knowledge.classes.items():
-            slots = {slot: Tally(stated={name: 1.0}) for slot, name in zip(numbered(parts), parts, strict=True)}
+            slots = {
+                slot: Tally(stated={name: 1.0}) for slot, name in zip(numbered(parts), parts, strict=True)
+            }
             self.classes[label] = ClassCounts(slots=slots)
             self.classes[label].rows([])
             self.components |= {name: blank_component() for name in parts if name not in self.components}
@@ -196,7 +221,9 @@ class Network:
     def to_document(self) -> dict[str, Any]:
         return {
             "types": [types.to_document() for types in self.types],
-            "components": {name: [vars(tally) for tally in tallies] for name, tallies in self.components.items()},
+            "components": {
+                name: [vars(tally) for tally in tallies] for name, tallies in self.components.items()
+            },
             "classes": {label: model.to_document() for label, model in self.classes.items()},
         }
 
@@ -205,6 +232,10 @@ class Network:
         network = cls()
         for types, saved in zip(network.types, document["types"], strict=True):
             types.outlines, types.moments = dict(saved["outlines"]), dict(saved["moments"])
-        network.components = {name: [Tally(**t) for t in tallies] for name, tallies in document["components"].items()}
-        network.classes = {label: ClassCounts.from_document(saved) for label, saved in document["classes"].items()}
+        network.components = {
+            name: [Tally(**t) for t in tallies] for name, tallies in document["components"].items()
+        }
+        network.classes = {
+            label: ClassCounts.from_document(saved) for label, saved in document["classes"].items()
+        }
         return network

@@ -51,7 +51,9 @@ class Observed:
         normals = _NORMALS
         for _ in range(2):
             offsets = (normals @ self.surface.columns).max(axis=1)
-            near = np.exp(-np.minimum((offsets[:, None] - normals @ self.keys.places.T) / F(0.2), F(5)) ** 2)
+            near = np.exp(
+                -(np.minimum((offsets[:, None] - normals @ self.keys.places.T) / F(0.2), F(5)) ** 2)
+            )
             best = (near @ (self.encoding.rim - F(0.15))).argmax()
             plane, normals = np.r_[normals[best], offsets[best]], normals[best] + F(0.1) * _NORMALS[::4]
             normals /= np.linalg.norm(normals, axis=1, keepdims=True)
@@ -90,11 +92,15 @@ def _poses(ours: Array, theirs: Array, unlike: Array, count: int) -> list[tuple[
             if step < steps:
                 linear, _ = similarity(ours[:used], theirs[partner], mirror=True)
                 scale = np.linalg.norm(linear[:, :1], axis=2, keepdims=True)
-                linear = np.where(scale > 1e-3, linear / np.maximum(scale, 1e-3), np.eye(3)) * scale.clip(0.65, 1.15)
+                linear = np.where(scale > 1e-3, linear / np.maximum(scale, 1e-3), np.eye(3)) * scale.clip(
+                    0.65, 1.15
+                )
                 shift = theirs[partner].mean(axis=1) - linear @ ours[:used].mean(axis=0)
         best = np.argsort(total)[:keep]
         linear, shift = linear[best], shift[best]
-    distinct = [n for n in range(len(linear)) if not (np.abs(linear[:n] - linear[n]).max(axis=(1, 2)) < 0.3).any()]
+    distinct = [
+        n for n in range(len(linear)) if not (np.abs(linear[:n] - linear[n]).max(axis=(1, 2)) < 0.3).any()
+    ]
     return [(linear[n].astype(F), shift[n].astype(F)) for n in distinct[:count]]
 
 
@@ -105,13 +111,17 @@ def squared_gaps(a: Array, b: Array) -> Array:
 class Overlay:
     """A shape's keys moved onto an example's, by unbalanced optimal transport from coarse to fine."""
 
-    def __init__(self, shape: Observed, example: Keys, unlike: Array, pose: tuple[Array, Array], steps: slice) -> None:
+    def __init__(
+        self, shape: Observed, example: Keys, unlike: Array, pose: tuple[Array, Array], steps: slice
+    ) -> None:
         self.linear, self.shift = pose
         weight = shape.keys.weight
         moved = self.posed = shape.keys.places @ self.linear.T + self.shift
         expected = example.weight
         if shape.cut is not None:
-            beyond = (example.places - self.shift) @ np.linalg.inv(self.linear).T @ shape.cut[:3] > shape.cut[3]
+            beyond = (example.places - self.shift) @ np.linalg.inv(self.linear).T @ shape.cut[:3] > shape.cut[
+                3
+            ]
             expected = expected * np.where(beyond, F(0.05), F(1))
         sought = expected / expected.sum()
         for smoother, blur in list(zip(shape.smoothers, BLURS, strict=True))[steps]:
@@ -148,4 +158,6 @@ def overlays(shape: Observed, example: Keys, *, poses: int, unlike: Array | floa
     unlike = (F(CODE_WEIGHT) * squared_gaps(shape.keys.codes, example.codes) + unlike).astype(F)
     steps = slice(None) if poses > 1 else slice(1, None, 2)
     starts = _poses(shape.keys.places, example.places, unlike, poses)
-    return sorted((Overlay(shape, example, unlike, pose, steps) for pose in starts), key=lambda overlay: overlay.misfit)
+    return sorted(
+        (Overlay(shape, example, unlike, pose, steps) for pose in starts), key=lambda overlay: overlay.misfit
+    )

@@ -19,14 +19,18 @@ def similarity(source: Array, target: Array, *, mirror: bool = False) -> tuple[A
     left, _, right = np.linalg.svd(np.swapaxes(target, -1, -2) @ source)
     if not mirror:
         left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
-    scale = np.sqrt((target**2).sum(axis=(-1, -2), keepdims=True) / (source**2).sum(axis=(-1, -2), keepdims=True))
+    scale = np.sqrt(
+        (target**2).sum(axis=(-1, -2), keepdims=True) / (source**2).sum(axis=(-1, -2), keepdims=True)
+    )
     linear = scale * (left @ right)
     return linear, (to_middle - from_middle @ np.swapaxes(linear, -1, -2))[..., 0, :]
 
 
 def _landmarks(compound: Compound) -> Array:
     """(parts, 3, 3): one end, the centre of mass, the other end."""
-    return np.array([[p.axis[0], np.average(p.axis, axis=0, weights=p.scaling**2), p.axis[-1]] for p in compound])
+    return np.array(
+        [[p.axis[0], np.average(p.axis, axis=0, weights=p.scaling**2), p.axis[-1]] for p in compound]
+    )
 
 
 def laid_out(evidence: Evidence, label: str, mapping: Mapping) -> tuple[list[str | None], Compound | None]:
@@ -57,8 +61,13 @@ def laid_out(evidence: Evidence, label: str, mapping: Mapping) -> tuple[list[str
             shift = seen[anchor].centre - linear @ twin.centre
             for _ in range(2):
                 ways = np.stack([theirs, theirs[:, ::-1]])
-                gaps = np.linalg.norm(ours[:, None, None] - (ways @ linear.T + shift), axis=-1).mean(axis=-1) / size
-                twist = np.nan_to_num(1 - np.abs(majors[0][matched] @ linear @ majors[1].T) / np.linalg.norm(linear[0]))
+                gaps = (
+                    np.linalg.norm(ours[:, None, None] - (ways @ linear.T + shift), axis=-1).mean(axis=-1)
+                    / size
+                )
+                twist = np.nan_to_num(
+                    1 - np.abs(majors[0][matched] @ linear @ majors[1].T) / np.linalg.norm(linear[0])
+                )
                 costs = gaps.min(axis=1) + DIRECTION_WEIGHT * twist - EVIDENCE_WEIGHT * gains
                 rows, columns = linear_sum_assignment(costs)
                 trials.append((costs[rows, columns].sum(), columns, linear, shift))

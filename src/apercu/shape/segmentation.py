@@ -34,7 +34,9 @@ def _nats(points: Array, normals: Array, cell: Array, a: int, b: int, total: int
 
 
 @kernel
-def _merged(points: Array, normals: Array, neighbours: Array, cell: Array, price: float, sample: int) -> Array:
+def _merged(
+    points: Array, normals: Array, neighbours: Array, cell: Array, price: float, sample: int
+) -> Array:
     """Joins touching cells, cheapest first, and cuts that tree where the description is shortest."""
     n, part = 0, np.empty(len(cell), np.int64)
     for i in range(len(cell)):
@@ -50,7 +52,9 @@ def _merged(points: Array, normals: Array, neighbours: Array, cell: Array, price
         best[a] = whole[a] + price
         for b in range(a):
             if touch[a, b]:
-                change[a, b] = _nats(points, normals, cell, a, b, size[a] + size[b], sample) - whole[a] - whole[b]
+                change[a, b] = (
+                    _nats(points, normals, cell, a, b, size[a] + size[b], sample) - whole[a] - whole[b]
+                )
     for _ in range(n):
         a, b, least = 0, 0, 12 * price
         for p in range(n):
@@ -137,7 +141,12 @@ def segment(surface: Surface, trials: int, whole: int = 0) -> tuple[Array, Array
     For a piece of a shape, `whole` is that shape's number of points, which sets the price of a part.
     """
     count = len(surface.points)
-    cutter = _Segmenter(surface.columns, surface.normal_columns, surface.neighbours, max(PRICE * max(count, whole), LEAST_PRICE))
+    cutter = _Segmenter(
+        surface.columns,
+        surface.normal_columns,
+        surface.neighbours,
+        max(PRICE * max(count, whole), LEAST_PRICE),
+    )
     found = []
     for trial in range(trials):
         cells = max(1, int(min(CELLS, count / POINTS_A_CELL) * (1, 0.6, 1.25, 0.35)[trial % 4]))

@@ -18,7 +18,10 @@ from apercu.shape.neighbours import F
 
 KEPT = 10  # examples of a class; further ones only add to the sums
 VIEW_WEIGHTS = np.array([1.0, 0.5])  # of full and one-sided copies in the covariance
-PRIOR_WEIGHT, PRIOR_EXAMPLES = 3.0, 200  # the invented classes' covariance, and the examples that halve its weight
+PRIOR_WEIGHT, PRIOR_EXAMPLES = (
+    3.0,
+    200,
+)  # the invented classes' covariance, and the examples that halve its weight
 SHRINKAGE = 0.4
 NEAREST_EXAMPLE = 0.35  # its share in a class's likeness; the class mean has the rest
 BEARING_DEVIATIONS = np.r_[0.15, np.full(7, 0.1)]  # priors, worth one example
@@ -50,10 +53,17 @@ class Signatures:
 
     def add(self, label: str, example: Example, sign: int = 1) -> None:
         """A sign of -1 takes a kept example out again."""
-        rows, old = example.signatures.astype(float), self.classes.get(label, ClassSums(0, np.zeros(1), np.zeros(1)))
+        rows, old = (
+            example.signatures.astype(float),
+            self.classes.get(label, ClassSums(0, np.zeros(1), np.zeros(1))),
+        )
         self.products += (rows.T * (sign * VIEW_WEIGHTS[VIEWS])) @ rows
         self.bearing_squares += sign * (example.bearings**2).mean(axis=0)
-        kept = [*old.examples, example] if sign > 0 else [other for other in old.examples if other is not example]
+        kept = (
+            [*old.examples, example]
+            if sign > 0
+            else [other for other in old.examples if other is not example]
+        )
         self.classes[label] = ClassSums(
             old.count + sign,
             old.signatures + sign * _view_means(example),
@@ -64,7 +74,9 @@ class Signatures:
 
     def without(self, held_out: list[tuple[str, Example]]) -> "Signatures":
         rest = copy(self)
-        rest.classes, rest.products, rest.bearing_squares = map(copy, (self.classes, self.products, self.bearing_squares))
+        rest.classes, rest.products, rest.bearing_squares = map(
+            copy, (self.classes, self.products, self.bearing_squares)
+        )
         for label, example in held_out:
             rest.add(label, example, -1)
         return rest
@@ -75,7 +87,8 @@ class Signatures:
 
     def to_document(self) -> dict[str, Any]:
         classes = {
-            label: vars(replace(sums, examples=[])) | {"examples": [one.to_document() for one in sums.examples]}
+            label: vars(replace(sums, examples=[]))
+            | {"examples": [one.to_document() for one in sums.examples]}
             for label, sums in self.classes.items()
         }
         products = self.products[np.triu_indices(len(self.products))].astype(F)
@@ -88,7 +101,9 @@ class Signatures:
         made.products[upper] = made.products.T[upper] = document["products"]
         made.bearing_squares += document["bearing_squares"]
         for label, sums in document["classes"].items():
-            made.classes[label] = ClassSums(**sums | {"examples": [Example(**one) for one in sums["examples"]]})
+            made.classes[label] = ClassSums(
+                **sums | {"examples": [Example(**one) for one in sums["examples"]]}
+            )
         return made
 
 
@@ -101,15 +116,22 @@ class Scorer:
         self.labels = sorted(sums.classes)
         classes = [sums.classes[label] for label in self.labels]
         counts = np.array([one.count for one in classes])[:, None]
-        means, copies = np.array([one.signatures for one in classes]) / counts[..., None], _IN_VIEW.sum(axis=1) * VIEW_WEIGHTS
+        means, copies = (
+            np.array([one.signatures for one in classes]) / counts[..., None],
+            _IN_VIEW.sum(axis=1) * VIEW_WEIGHTS,
+        )
         between = (means * np.sqrt(counts * copies)[..., None]).reshape(-1, means.shape[2])
         within = (sums.products - between.T @ between) / (counts.sum() * copies.sum())
-        within += np.diag(shipped()["within"] * PRIOR_WEIGHT * PRIOR_EXAMPLES / (PRIOR_EXAMPLES + counts.sum()))
+        within += np.diag(
+            shipped()["within"] * PRIOR_WEIGHT * PRIOR_EXAMPLES / (PRIOR_EXAMPLES + counts.sum())
+        )
         within += SHRINKAGE * np.diag(within).mean() * np.eye(len(within))
         self.whiten = solve_triangular(cholesky(within), np.eye(len(within))).astype(F)
         self.ends = np.cumsum([0, *(len(one.examples) for one in classes)])
         examples = np.array([_view_means(example) for one in classes for example in one.examples], F)
-        self.means, self.examples = (_unit(rows.swapaxes(0, 1).astype(F) @ self.whiten) for rows in (means, examples))
+        self.means, self.examples = (
+            _unit(rows.swapaxes(0, 1).astype(F) @ self.whiten) for rows in (means, examples)
+        )
 
         self.bearings = np.array([one.bearings for one in classes]) / counts
         scatter = sums.bearing_squares - (counts * self.bearings**2).sum(axis=0)
@@ -119,14 +141,28 @@ class Scorer:
         """(classes, shapes), from -1 to 1."""
         directions = _unit(signatures.astype(F) @ self.whiten).T
         nearest = np.maximum.reduceat(self.examples @ directions, self.ends[:-1], axis=1)
-        return (NEAREST_EXAMPLE * nearest + (1 - NEAREST_EXAMPLE) * (self.means @ directions)).max(axis=0).astype(float)
+        return (
+            (NEAREST_EXAMPLE * nearest + (1 - NEAREST_EXAMPLE) * (self.means @ directions))
+            .max(axis=0)
+            .astype(float)
+        )
 
     def nearest_example(self, row: int, signature: Array) -> int:
-        return int((self.examples[:, self.ends[row] : self.ends[row + 1]] @ (signature @ self.whiten)).max(axis=0).argmax())
+        return int(
+            (self.examples[:, self.ends[row] : self.ends[row + 1]] @ (signature @ self.whiten))
+            .max(axis=0)
+            .argmax()
+        )
 
     def bearing_odds(self, bearings: Array, weights: Array) -> Array:
         """(classes, shapes) Student-t log likelihoods of size and stance, each measure with its weight."""
         if not weights.any():
             return np.zeros((len(self.labels), len(bearings)))
         variance = self.bearing_variance[:, None]
-        return -(4.5 * np.log1p((bearings - self.bearings[:, None]) ** 2 / (8 * variance)) + np.log(variance) / 2) @ weights
+        return (
+            -(
+                4.5 * np.log1p((bearings - self.bearings[:, None]) ** 2 / (8 * variance))
+                + np.log(variance) / 2
+            )
+            @ weights
+        )

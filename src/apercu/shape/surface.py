@@ -107,9 +107,17 @@ class Surface:
             *(np.abs(keys) / 2),
             *(np.abs(normals) / 3),
         ]
-        blocks = [angles, balls.reshape(len(radii), -1), 0.3 * np.log(spheres), np.sqrt(reach), np.array(place).T]
+        blocks = [
+            angles,
+            balls.reshape(len(radii), -1),
+            0.3 * np.log(spheres),
+            np.sqrt(reach),
+            np.array(place).T,
+        ]
         self.features = np.concatenate(blocks, axis=1, dtype=F)
-        self.histograms = np.sqrt(np.concatenate([oriented, detour, (self.columns * self.columns).mean(axis=1)]))
+        self.histograms = np.sqrt(
+            np.concatenate([oriented, detour, (self.columns * self.columns).mean(axis=1)])
+        )
 
     def standard(self, points: Array) -> Array:
         """The caller's points in this surface's frame."""

@@ -54,12 +54,18 @@ def _guess_tube(sweep: Array, local: Array, work: Array) -> None:
         work[0, k] = work[1, k] = 0.0
     for i in range(count):
         t = (local[i, 0] - middle) / half
-        u, v = local[i, 1] - mean_u - bend_u * (t * t - square), local[i, 2] - mean_v - bend_v * (t * t - square)
+        u, v = (
+            local[i, 1] - mean_u - bend_u * (t * t - square),
+            local[i, 2] - mean_v - bend_v * (t * t - square),
+        )
         uu, vv, k = uu + u * u / count, vv + v * v / count, int((t + 1) * (KNOTS - 1) / 2 + 0.5)
         work[0, k] += u * u + v * v
         work[1, k] += 1
     flat = (uu - vv) / (uu + vv)
-    sweep[HALF_WIDTH], sweep[HALF_HEIGHT] = np.sqrt(uu) * (1.41 + 0.3 * flat), np.sqrt(vv) * (1.41 - 0.3 * flat)
+    sweep[HALF_WIDTH], sweep[HALF_HEIGHT] = (
+        np.sqrt(uu) * (1.41 + 0.3 * flat),
+        np.sqrt(vv) * (1.41 - 0.3 * flat),
+    )
     sweep[CORNER] = 0.8 * min(sweep[HALF_WIDTH], sweep[HALF_HEIGHT])
     for k in range(KNOTS):
         term = (2 * k / (KNOTS - 1) - 1) ** 2 - square
@@ -93,10 +99,14 @@ def _areas(sweep: Array, margin: float) -> tuple[float, float, float]:
     """Of the side, the first cap and the last."""
     a, b, corner, side = sweep[HALF_WIDTH], sweep[HALF_HEIGHT], sweep[CORNER], 0.0
     for k in range(KNOTS - 1):
-        run = ((sweep[END] - sweep[START]) / (KNOTS - 1)) ** 2 + a * b * (sweep[SCALE + k + 1] - sweep[SCALE + k]) ** 2
+        run = ((sweep[END] - sweep[START]) / (KNOTS - 1)) ** 2 + a * b * (
+            sweep[SCALE + k + 1] - sweep[SCALE + k]
+        ) ** 2
         run += (sweep[SHIFT_U + k + 1] - sweep[SHIFT_U + k]) ** 2 * b / (a + b)
         run += (sweep[SHIFT_V + k + 1] - sweep[SHIFT_V + k]) ** 2 * a / (a + b)
-        side += np.sqrt(run) * ((2 * a + 2 * b - 0.86 * corner) * (sweep[SCALE + k] + sweep[SCALE + k + 1]) + 2 * margin)
+        side += np.sqrt(run) * (
+            (2 * a + 2 * b - 0.86 * corner) * (sweep[SCALE + k] + sweep[SCALE + k + 1]) + 2 * margin
+        )
     cap = 4 * a * b - 0.86 * corner * corner
     return side, cap * sweep[SCALE] ** 2, cap * sweep[SCALE + KNOTS - 1] ** 2
 
@@ -131,7 +141,10 @@ def _step(sweep: Array, local: Array, work: Array) -> None:
         sweep[column] = max(sweep[column], 0.05) if column >= SCALE else sweep[column]
     for column in range(HALF_WIDTH, END + 1):
         sweep[column] += 0.45 * work[0, column] / (work[1, column] + (0.5 if column < START else 3.0))
-    sweep[HALF_WIDTH], sweep[HALF_HEIGHT] = max(sweep[HALF_WIDTH], LEAST_HALF_SIDE), max(sweep[HALF_HEIGHT], LEAST_HALF_SIDE)
+    sweep[HALF_WIDTH], sweep[HALF_HEIGHT] = (
+        max(sweep[HALF_WIDTH], LEAST_HALF_SIDE),
+        max(sweep[HALF_HEIGHT], LEAST_HALF_SIDE),
+    )
     sweep[CORNER] = min(max(sweep[CORNER], 0.0), sweep[HALF_WIDTH], sweep[HALF_HEIGHT])
     side, first, last = _areas(sweep, 0.0)
     for end, cap in enumerate((first, last)):
@@ -148,7 +161,10 @@ def _cost(sweep: Array, local: Array) -> float:
         gap, nt, nu, nv, _ = offset_from(sweep, local[i, 0], local[i, 1], local[i, 2])
         size, square = size + abs(gap) / len(local), square + gap * gap / len(local)
         disagreement += 1 - (nt * local[i, 3] + nu * local[i, 4] + nv * local[i, 5]) ** 2
-    solid, walled = np.sqrt(square + LEAST_RESIDUAL**2), np.sqrt(max(square - size * size, 0.0) + LEAST_RESIDUAL**2)
+    solid, walled = (
+        np.sqrt(square + LEAST_RESIDUAL**2),
+        np.sqrt(max(square - size * size, 0.0) + LEAST_RESIDUAL**2),
+    )
     side, first, last = _areas(sweep, solid)
     area, hollow = side + first * (1 - sweep[OPEN]) + last * (1 - sweep[OPEN + 1]), 2 * walled < solid
     sweep[WALL], sweep[RESIDUAL], sweep[AREA] = (2 * size, walled, 2 * area) if hollow else (0.0, solid, area)
@@ -190,7 +206,9 @@ def _bend(sweep: Array, local: Array) -> bool:
     radius = np.sqrt(away * away + (tt + uu) / len(local))
     for i in range(len(local)):
         spread += (np.sqrt((local[i, 0] - t) ** 2 + (local[i, 1] - u) ** 2) - radius) ** 2
-    if spread > 0.25 * uu or not 0.15 * radius < away < 0.93 * radius:  # a blob, a whole ring or nearly straight
+    if (
+        spread > 0.25 * uu or not 0.15 * radius < away < 0.93 * radius
+    ):  # a blob, a whole ring or nearly straight
         return False
     for c in range(3):
         along, wide = sweep[ALONG + c], sweep[WIDE + c]

@@ -1,0 +1,91 @@
+"""`apercu classify`."""
+
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from apercu.archive.atomic import replacing
+from apercu.cli.outputs import check_output
+from apercu.cli.printing import print_json, print_table
+from apercu.errors import InputError
+
+if TYPE_CHECKING:
+    from apercu.shape.analysis import Analysis
+
+MOST_VIEWS = 16  # browsers drop 3D views beyond this
+COLUMNS = ("class", "probability", "parts", "missing")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("classifier", help="a file saved by `apercu learn shapes`")
+    parser.add_argument("shapes", nargs="+", help="meshes, clouds, cylinders as JSON, or folders of them")
+    parser.add_argument(
+        "--label", metavar="CLASS", help="the class, when it is known and only parts are wanted"
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="write one shape, coloured by part, as .glb or .ply"
+    )
+    parser.add_argument(
+        "--parts", metavar="FILE", help="write one shape's part names, a line for each point or face"
+    )
+    parser.add_argument("--view", metavar="FILE", help="write 3D views as one offline .html page")
+
+
+def facts(analysis: "Analysis") -> dict[str, Any]:
+    return {
+        "label": analysis.label,
+        "confidence": analysis.confidence,
+        "probabilities": dict(list(analysis.probabilities.items())[:10]),
+        "evidence": analysis.evidence,
+        "parts": {
+            name: count
+            for name, count in Counter(analysis.point_parts.tolist()).most_common()
+            if name is not None
+        },
+        "cylinders": analysis.cylinders.to_document(),
+        "missing": [vars(part) | {"cylinder": part.cylinder.to_document()} for part in analysis.missing],
+    }
+
+
+def cells(found: dict[str, Any]) -> list[Any]:
+    missing = [
+        *dict.fromkeys("a piece" if part["name"] is None else part["name"] for part in found["missing"])
+    ]
+    if found["label"] is None:
+        return ["none of these", None, None, None]
+    return [found["label"], round(found["confidence"], 3), list(found["parts"]), missing or None]
+
+
+def run(arguments: Namespace) -> None:
+    from apercu.io.writers import check_shape_name, write_shape
+    from apercu.report import shape_view
+    from apercu.workflows.load import load
+    from apercu.workflows.shape_folders import shapes_at
+
+    files = shapes_at(arguments.shapes)
+    if (arguments.output or arguments.parts) and len(files) > 1:
+        raise InputError(f"--output and --parts write one shape, and {len(files)} were given; give one")
+    if arguments.view and len(files) > MOST_VIEWS:
+        raise InputError(f"--view shows at most {MOST_VIEWS} shapes, and {len(files)} were given; give fewer")
+    for output in (arguments.output, arguments.parts, arguments.view):
+        check_output(output, [arguments.classifier, *files])
+    if arguments.output:
+        check_shape_name(arguments.output)
+    classifier, results, viewed = load(arguments.classifier, kind="classifier"), [], []
+    for file in files:
+        analysis = classifier.analyze(file, arguments.label)
+        results.append({"file": str(file), **facts(analysis)})
+        viewed += [(str(file), analysis)] if arguments.view else []
+    if arguments.output:
+        write_shape(arguments.output, shape_view.colored_parts(analysis))
+    if arguments.parts:
+        with replacing(arguments.parts) as stream:
+            stream.write(
+                "".join(f"{'-' if name is None else name}\n" for name in analysis.point_parts).encode()
+            )
+    if arguments.view:
+        shape_view.write_analysis_page(arguments.view, "Classified shapes", viewed)
+    if arguments.json:
+        print_json(results)
+    else:
+        print_table(["file", *COLUMNS], [[found["file"], *cells(found)] for found in results])
