@@ -34,7 +34,7 @@ def corners(camera: Camera, ends: Array, contrast: Array, axes: Array, zoom: flo
     sight = rays(camera.intrinsics, pixels, zoom)
     arms = ways[pair] * np.sign(reaches)[..., None]
     pace = np.linalg.norm(arms[..., :2] - sight[:, None, :2] * arms[..., 2:], axis=-1) * camera.fx * zoom
-    weights = np.minimum(np.abs(reaches), 60) * np.sqrt(contrast[segment[pair]])
+    weights = np.minimum(np.abs(reaches), 100) * contrast[segment[pair]] ** 0.25
     strength = np.sqrt(weights.min(1) * np.sqrt(weights.prod(1))) / (1 + met[:, 6] / 8)
     return _anchors(pixels, sight, arms, np.abs(reaches) / pace, zoom, is_round=False), strength
 

@@ -17,7 +17,7 @@ from apercu.pose.photo.segments import Segments
 from apercu.pose.photo.wireframe import Kind, WireFrame
 
 MAX_SAMPLES = 6000
-BINS = 25  # offsets, a tolerance apart, at which an edge's support is taken; the middle one is its own place
+BINS = 33  # offsets, a tolerance apart, at which an edge's support is taken; the middle one is its own place
 NOTHING_HIDDEN = np.full((1, 1), np.inf, np.float32)
 _STRAIGHT, _OUTLINE = int(Kind.STRAIGHT), int(Kind.OUTLINE)
 _GRAZING = 0.03  # the cosine under which a face is seen edge-on
@@ -31,6 +31,7 @@ class Support:
     edges: Array
     lengths: Array  # in pixels
     tangents: Array  # (n, 2)
+    borrowed: Array  # the share of it that lies on segments which other edges have used up
     found: Array  # (n, BINS) the share of it that would lie on a segment, if it were moved across
 
 
@@ -84,7 +85,8 @@ def support(
 ) -> Support:
     seen = segments.lines, segments.owners
     table = _support(samples, wire.ends, wire.kinds, *seen, pose, camera.intrinsics, tolerance_px)
-    return Support(table[:, 0].astype(int), table[:, 1], table[:, 2:4], table[:, 4:] / table[:, 1:2])
+    shares = table[:, 4:] / table[:, 1:2]
+    return Support(table[:, 0].astype(int), table[:, 1], table[:, 2:4], shares[:, 0], shares[:, 1:])
 
 
 @inline
@@ -247,11 +249,11 @@ def _support(
     lens: Intrinsics,
     tolerance: float,
 ) -> Array:
-    """Rows of (edge, length, tangent, the length that is found in each bin)."""
-    table, found, best = np.zeros((min(len(samples), len(ends)), 4 + BINS)), np.empty((32, 2)), np.empty(BINS)
-    row, start, end = -1, 0.0, 0.0
+    """Rows of (edge, length, tangent, the length on segments already used, the length found in each bin)."""
+    table, found, best = np.zeros((min(len(samples), len(ends)), 5 + BINS)), np.empty((32, 2)), np.empty(BINS)
+    used, row, start, end = np.zeros(len(lines), np.float32), -1, 0.0, 0.0
     for n in range(len(samples)):
-        edge, reach = int(samples[n, 3]), tolerance * (BINS // 2 + 1)
+        edge, length, reach = int(samples[n, 3]), samples[n, 4], tolerance * (BINS // 2 + 1)
         seen, _, _, tx, ty = _crossings(
             samples[n], ends, kinds, lines, owners, pose, lens, reach, 0.05, found
         )
@@ -264,16 +266,24 @@ def _support(
             start, end = u * tx + v * ty if a[2] > 0 else -1e5, x * tx + y * ty if b[2] > 0 else 1e5
         for place in range(BINS):
             best[place] = 0
+        nearest, gap = -1, 2.5 * tolerance
         for k in range(seen):
-            own = (
-                _share_within(lines, int(found[k, 0]), start, end, tx, ty)
-                if kinds[edge] == _STRAIGHT
-                else 1.0
+            segment, middle, own = (
+                int(found[k, 0]),
+                found[k, 1] / tolerance + BINS // 2,
+                lines[int(found[k, 0]), 5],
             )
-            middle = found[k, 1] / tolerance + BINS // 2
+            if kinds[edge] == _STRAIGHT:
+                own *= _share_within(lines, segment, start, end, tx, ty)
+                own *= min(lines[segment, 4] / min(0.4 * (end - start), 30.0), 1.0)
             for place in range(max(int(middle) - 1, 0), min(int(middle) + 3, BINS)):
                 best[place] = max(best[place], own * (1 - ((place - middle) / 1.7) ** 2))
-        table[row, 1] += samples[n, 4]
+            if abs(found[k, 1]) < gap:
+                nearest, gap = segment, abs(found[k, 1])
+        if nearest >= 0:
+            table[row, 4] += length * (used[nearest] > lines[nearest, 4])
+            used[nearest] += length
+        table[row, 1] += length
         for place in range(BINS):
-            table[row, 4 + place] += samples[n, 4] * best[place]
+            table[row, 5 + place] += length * best[place]
     return table[: row + 1]

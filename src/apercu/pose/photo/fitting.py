@@ -8,6 +8,7 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.geometry.camera import Camera
+from apercu.geometry.poses import rotation_about
 from apercu.pose.photo import edges
 from apercu.pose.photo.adjust import adjusted, point_ties
 from apercu.pose.photo.evidence import LineEvidence, likeness, line_evidence
@@ -19,6 +20,7 @@ from apercu.pose.photo.target import Target
 LEAST_TOLERANCE_PX = 1.5
 DRAFTING_ERROR = 0.0015  # diameters by which a wire frame's lines are taken to be off
 LARGE_PX = 350  # an object this large is compared at half size
+CELL_PX = 36  # each square of the photo counts as one patch, however many are tried
 ALIKE = 0.55  # the least correlation of a patch that is found
 LIFTED_WEIGHT = 0.15  # of a patch that only lies on a face, beside one that was triangulated
 
@@ -65,6 +67,18 @@ class Fitter:
         )
         return Placed(pose, zoom), ties
 
+    def jostled(self, at: Placed, tries: int = 8) -> Placed:
+        """The best of several fits from nearby, since a frame or a moulding offers an edge several lines."""
+        rng, best = np.random.default_rng(0), self.lines(at, 10.0).total
+        for _ in range(tries):
+            pose, stride = at.pose.copy(), 2 * self.tolerance_px(at.pose)
+            pose[:3, 3] += rng.normal(size=3) * (1, 1, 2.5) * stride * pose[2, 3] / self.camera.fx
+            pose[:3, :3] = rotation_about(rng.normal(size=3), 4 * stride / self.size_px(pose)) @ pose[:3, :3]
+            trial = self.on_lines(Placed(pose, at.zoom), (3, 2, 1.5, 1.5), 12.0)[0]
+            if (evidence := self.lines(trial, 10.0).total) > best:
+                at, best = trial, evidence
+        return at
+
     def lines(
         self, at: Placed, spacing_px: float = 6.0, limits: Array = edges.NOTHING_HIDDEN
     ) -> LineEvidence:
@@ -82,7 +96,9 @@ class Fitter:
     ) -> LineEvidence:
         wire = self.target.wire
         samples = edges.predicted(wire, camera, pose, spacing_px, limits)
-        return line_evidence(edges.support(wire, segments, camera, pose, samples, self.tolerance_px(pose)))
+        return line_evidence(
+            edges.support(wire, segments, camera, pose, samples, 1.4 * self.tolerance_px(pose))
+        )
 
     def on_look(
         self, at: Placed, count: int, limits: Array = edges.NOTHING_HIDDEN, *, finely: bool = False
@@ -90,7 +106,7 @@ class Fitter:
         """Fitted to at most `count` patches. Also gives the ties, and the likeness."""
         patches, camera = self.target.patches, zoomed(self.camera, at.zoom)
         level = int(self.size_px(at.pose) > LARGE_PX and not finely)
-        chosen = self._best_patches(at, count, limits, 6 * 2**level)
+        chosen, weight = self._best_patches(at, count, limits, 6 * 2**level)
         points = patches["point"][chosen].astype(float)
         pixels, scores, pitch = self.target.album.sought(
             np.stack([points, patches["normal"][chosen]], 1),
@@ -105,16 +121,19 @@ class Fitter:
         weights = np.where(patches["triangulated"][chosen[found]], 1, LIFTED_WEIGHT) * scores[found] ** 2
         ties = point_ties(points[found], pixels[found], weights / weights.max(initial=1e-9))
         if len(found) < 4:
-            return at, ties, likeness(scores, np.full(len(scores), np.inf))
+            return at, ties, likeness(scores, np.full(len(scores), np.inf), weight)
         coarseness = float(np.median(pitch[found]))
         pose, zoom, _ = adjusted(self.camera, *at, ties, tuple(coarseness * np.array([5, 4, 3, 2, 2, 2])))
         errors = np.linalg.norm(
             zoomed(self.camera, zoom).project(points @ pose[:3, :3].T + pose[:3, 3]) - pixels, axis=1
         )
-        return Placed(pose, zoom), ties, likeness(scores, errors / pitch)
+        return Placed(pose, zoom), ties, likeness(scores, errors / pitch, weight)
 
-    def _best_patches(self, at: Placed, count: int, limits: Array, apart_px: float) -> Array:
-        """Those in sight that were seen from most nearly this direction, one to a cell of the image."""
+    def _best_patches(self, at: Placed, count: int, limits: Array, apart_px: float) -> tuple[Array, float]:
+        """Those in sight that were seen from most nearly this direction, one to a cell of the image.
+
+        Also gives how many patches each stands for, so that a pose which explains more of the photo wins.
+        """
         patches, camera = self.target.patches, zoomed(self.camera, at.zoom)
         pose = at.pose.astype(np.float32)
         points = patches["lifted"] @ pose[:3, :3].T + pose[:3, 3]
@@ -130,7 +149,11 @@ class Fitter:
                 turn + 0.6 * patches["rank"][seen] - 0.3 * patches["triangulated"][seen], kind="stable"
             )
         ]
-        cell = max(apart_px, 0.5 * np.sqrt(np.ptp(pixels[seen], axis=0).prod() / count)) if len(seen) else 1.0
-        return seen[
-            np.sort(np.unique(np.floor(pixels[seen] / cell) @ (1, 1e4), return_index=True)[1])[:count]
-        ]
+
+        def one_a_cell(side_px: float) -> Array:
+            return seen[np.sort(np.unique(np.floor(pixels[seen] / side_px) @ (1, 1e4), return_index=True)[1])]
+
+        area = np.ptp(pixels[seen], axis=0).prod() if len(seen) else 0.0
+        chosen = one_a_cell(max(apart_px, 0.7 * np.sqrt(area / count)))[:count]
+        worth = max(len(one_a_cell(CELL_PX)), min(len(one_a_cell(apart_px)), 100))
+        return chosen, worth / max(len(chosen), 1)

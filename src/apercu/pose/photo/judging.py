@@ -25,10 +25,10 @@ SAME_PLACE = 0.4  # of the smaller outline, that two copies of an object do not 
 LINES_BESIDE_LOOK = 0.01  # the weight of a line's sample, when patches hold the pose too
 
 # Neighbouring edges and patches are far from independent, so each ratio counts for a fraction.
-BIAS = -6.0
+BIAS = -6.5
 LINES, WEAKEST, LIKENESS, SECOND = (
-    Measure("line evidence", 0.3, 0.01),
-    Measure("weakest direction", 0.3, 0.01),
+    Measure("line evidence", 0.5, 0.01),
+    Measure("weakest direction", 0.5, 0.01),
     Measure("likeness", 0.25, 0.005),
     Measure("second view's evidence", 0.2, 0.01),
 )
@@ -46,14 +46,18 @@ def _fit(fitter: Fitter, at: Placed, guess: int) -> Fit:
         alike, _, likeness = fitter.on_look(at, PATCHES, limits)
         at = alike if likeness > 0 else at
     lined = fitter.on_lines(at, (3, 2, 1.5, 1.5), limits=limits)[0]
-    lines, at = fitter.lines(lined, limits=limits), at if likeness > 0 else lined
+    lines = fitter.lines(lined, limits=limits)
+    if likeness <= 0 < lines.total:
+        lined = fitter.jostled(lined)
+        lines = fitter.lines(lined, limits=limits)
+    at = at if likeness > 0 else lined
     return {
         "pose": at.pose,
         "zoom": at.zoom,
         "parents": guess,
         "share": lines.share,
         LINES.name: lines.total,
-        WEAKEST.name: lines.weakest,
+        WEAKEST.name: min(lines.weakest - 2, 0.0),
         LIKENESS.name: likeness,
         SECOND.name: fitter.second_lines(lined).total if "second" in offers else 0.0,
     }
@@ -65,17 +69,11 @@ def _rivals_of(fitter: Fitter, fit: Fit) -> list[Placed]:
     for pose in poses[fitter.context.admits(poses)]:
         rivals.append(fitter.on_lines(Placed(pose, fit["zoom"]), (9, 6, 4, 2.5, 2), 14.0)[0])
         scores.append(LINES.weight * fitter.lines(rivals[-1], 12.0).total)
-    best = np.argsort(np.negative(scores), kind="stable")
-    if fit[LIKENESS.name] > 0:
-        gain = LIKENESS.weight * PATCHES / QUICK_PATCHES
-        best = np.array(
-            sorted(
-                best[: 3 * RIVALS],
-                key=lambda n: -scores[n] - gain * fitter.on_look(rivals[n], QUICK_PATCHES)[2],
-            ),
-            int,
-        )
-    return [rivals[n] for n in best[:RIVALS]]
+    best = np.argsort(np.negative(scores), kind="stable")[: 3 * RIVALS].tolist()
+    for n in best if fit[LIKENESS.name] > 0 else ():
+        scores[n] += LIKENESS.weight * fitter.on_look(rivals[n], QUICK_PATCHES)[2]
+    serious = [n for n in best if scores[n] > 0.35 * (merit(fit) - BIAS)]
+    return [rivals[n] for n in sorted(serious, key=lambda n: -scores[n])[:RIVALS]]
 
 
 @generator("guess", needs=["previous"])

@@ -6,7 +6,6 @@ no lucky sample of three, and finds the pose one window off as a rival to the ri
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from apercu.arrays import Array
@@ -14,11 +13,12 @@ from apercu.compiled import inline, kernel, routine
 from apercu.geometry.camera import Camera, Intrinsics
 from apercu.geometry.poses import pose_from
 from apercu.pose.photo.adjust import pixel, placed, step, tie
+from apercu.pose.photo.blobs import find_blobs
 from apercu.pose.photo.picture import Picture, rays, unit
 
-COARSE_SIDE, FINE_SIDE = 400, 800  # pixels, of the photo in which key points are found
+COARSE_SIDE, FINE_SIDE = 512, 1024  # pixels, of the photo in which key points are found
 RATIO = 0.88  # the most that a match's distance may be of the runner-up's in its view
-MAX_MATCHES, MAX_SEEDS, MIN_INLIERS = 500, 40, 4
+MAX_MATCHES, MAX_SEEDS, MIN_INLIERS = 500, 30, 4
 _SLACKS = (0.3, 0.25, 0.15, 0.1, 0.05, 0.02, 0.0, 0.0)  # error allowed, for each pixel from the seed
 
 
@@ -33,24 +33,11 @@ class KeyPoints:
 
     @classmethod
     def of(cls, picture: Picture, count: int, mask: Array | None = None) -> "KeyPoints":
-        sift = cv2.SIFT.create(count if mask is None else 0, 3, 0.015, 10, 1.6, True)
-        found, described = sift.detectAndCompute(picture.grey, mask)
-        table = np.reshape([(*k.pt, k.size, np.radians(k.angle), k.response) for k in found], (-1, 5))
-        best = np.lexsort((*table.T[:4], -table[:, 4]))[:count]
-        table, described = table[best], described[best] if found else np.empty((0, 128))
-        sights = rays(picture.camera.intrinsics, table[:, :2])
-        ways, reach = (
-            np.c_[np.cos(table[:, 3]), np.sin(table[:, 3]), np.zeros(len(table))],
-            np.linalg.norm(sights, axis=1),
-        )
-        roots = 512 * np.sqrt(described / (described.sum(1, keepdims=True) + 1e-9))
-        tangents = unit(np.cross(np.cross(sights, ways), sights))
-        return cls(
-            sights,
-            tangents,
-            table[:, 2] / picture.camera.fx / reach**1.5,
-            roots.clip(0, 255).astype(np.uint8),
-        )
+        blobs, descriptors = find_blobs(picture.grey, count, mask)
+        sights = rays(picture.camera.intrinsics, blobs[:, :2])
+        ways = np.c_[np.cos(blobs[:, 3]), np.sin(blobs[:, 3]), np.zeros(len(blobs))]
+        sizes = blobs[:, 2] / picture.camera.fx / np.linalg.norm(sights, axis=1) ** 1.5
+        return cls(sights, unit(np.cross(np.cross(sights, ways), sights)), sizes, descriptors)
 
     def take(self, which: Array) -> "KeyPoints":
         return KeyPoints(*(column[which] for column in vars(self).values()))
@@ -68,7 +55,7 @@ def matched(seen: KeyPoints, known: dict[str, Array], size: float) -> dict[str, 
     own, group = np.nonzero(ratios < RATIO**2)
     order = np.argsort(ratios[own, group], kind="stable")
     own, theirs = own[order], nearest[own, group][order]
-    # Several views show one point, and SIFT may give one place two directions.
+    # Several views show one point, and one blob may have two directions.
     places = np.c_[np.rint(seen.sights[own, :2] * 1000), np.rint(known["point"][theirs] / (0.02 * size))]
     once = np.sort(np.unique(places @ 997.0 ** np.arange(5), return_index=True)[1])[:MAX_MATCHES]
     own, theirs = own[once], theirs[once]
@@ -112,7 +99,7 @@ def grown(
     promise = _promise(points, pixels, seeds, lens, tolerance_px)
     waiting = np.argsort(-promise, kind="stable")[: (promise >= MIN_INLIERS).sum()]
     for _ in range(MAX_SEEDS):
-        if not len(waiting):
+        if not len(waiting) or promise[waiting[0]] < 0.15 * counts.max():
             break
         seed = waiting[0]
         zooms[seed], agree = _grow(

@@ -24,7 +24,7 @@ class Landmarks:
     model_from_landmark: Array  # (n, 4, 4)
     arms: Array  # (n, 2) lengths
     round: Array
-    probes: Array  # (n, PROBES, 4, 3) point, direction and two normals in its frame; the near ones first
+    probes: Array  # (n, PROBES, 4, 3) point, whole edge and two normals in its frame; the near ones first
 
 
 def find_landmarks(wire: WireFrame, diameter: float) -> Landmarks:
@@ -101,10 +101,12 @@ def _probes(wire: WireFrame, model_from_landmark: Array, diameter: float) -> Arr
     points = wire.ends[edges, 0] + along[:, None] * (wire.ends[edges, 1] - wire.ends[edges, 0])
     rotation, origin = model_from_landmark[:3, :3], model_from_landmark[:3, 3]
     table = (
-        np.concatenate([(points - origin)[:, None], wire.directions[edges, None], wire.normals[edges]], 1)
+        np.concatenate(
+            [(points - origin)[:, None], np.diff(wire.ends[edges], axis=1), wire.normals[edges]], 1
+        )
         @ rotation
     )
-    off_arms = np.linalg.norm(np.cross(table[:, 0], table[:, 1]), axis=1) > TOUCHING * diameter
+    off_arms = np.linalg.norm(np.cross(table[:, 0], unit(table[:, 1])), axis=1) > TOUCHING * diameter
     table = table[off_arms & (table[:, 2:, 2].max(1) > -0.5)]
     table = table[np.argsort(np.linalg.norm(table[:, 0], axis=1), kind="stable")]
     rest = np.unique(np.linspace(0, len(table) - NEAR_PROBES - 1, PROBES - NEAR_PROBES).astype(int))

@@ -10,14 +10,14 @@ from apercu.pose.photo.anchors import Columns
 from apercu.pose.photo.keypoints import COARSE_SIDE, FINE_SIDE, MAX_MATCHES, grown, matched
 from apercu.pose.photo.scene import described_key_points, grey_photo, is_open
 
-TOLERANCE_PX = 3.0  # at the size at which key points were found
+TOLERANCE_PX = 3.5  # at the size at which key points were found
 
 
 def _matches(context: Context, side: int) -> Columns:
     picture, seen = grey_photo(context), described_key_points(context, side)
     known = context.target.key_tables[side == FINE_SIDE]
     found = matched(seen.take(is_open(context, seen.sights)), known, context.model.diameter)
-    return found | {"pitch": np.full(len(found["point"]), max(picture.long_side / side, 1))}
+    return found | {"pitch": np.full(len(found["point"]), max(picture.long_side / side, 0.7))}
 
 
 @generator("match", needs=["look"])
@@ -44,7 +44,7 @@ def pose_from_points(context: Context, matches: Rows) -> Columns:
     poses, zooms, counts = grown(
         grey_photo(context).camera, matches["point"], matches["sight"], matches["pose"], tolerance
     )
-    kept = context.admits(poses) & (counts >= 0.25 * counts.max(initial=0))
+    kept = context.admits(poses) & (counts >= 0.4 * counts.max(initial=0))
     return {"pose": poses[kept], "zoom": zooms[kept], "score": counts[kept].astype(float)}
 
 

@@ -18,17 +18,19 @@ from apercu.pose.photo.segments import Segments
 
 DIRECTIONS = 8
 MAP_SIDE = 448
+SHORTEST_PX = (7, 18, 40)  # segment in each layer of the map
+LAYER_FROM = (20.0, 55.0)  # the length of an edge, in the map's pixels, from which it reads the next layer
 FOUND = 0.65  # the chance that a point of a true edge lies on a segment
 UNIT = 16  # of the map, for one of log-odds
 DEPTHS, FINE_DEPTHS = 64, 8
 DEPTH_RANGE = (0.2, 1.5)  # times the depth at which the landmark's arms are as long as the anchor's
 STEREO_RANGE = (0.9, 1.1)  # times a measured depth
-MIN_SIZE = 0.1  # of the object's diameter, as a share of the photo's long side
+MIN_SIZE = 0.15  # of the object's diameter, as a share of the photo's long side
 PROMISING = 2.0  # log-odds of the near probes
 
 
 def surprise_map(segments: Segments, camera: Camera) -> Array:
-    """(DIRECTIONS, h, w) log-likelihood ratios of an edge against the local clutter, with a blank border."""
+    """(layers, DIRECTIONS, h, w) log-likelihood ratios of an edge against the local clutter, with a blank border."""
     small = _map_camera(camera)
     ends = (segments.ends + 0.5) * (small.width / camera.width, small.height / camera.height) - 0.5
     x, y = (segments.lines[:, 2:4] * np.where(segments.lines[:, 3:4] < 0, -1, 1)).T
@@ -37,14 +39,16 @@ def surprise_map(segments: Segments, camera: Camera) -> Array:
     clutter = clutter.clip(0.06, FOUND)
     odds = np.log(near * FOUND / clutter + (1 - near) * (1 - FOUND) / (1 - clutter))
     table = np.rint(odds * UNIT).astype(np.int8).ravel()
-    surprise = np.zeros((DIRECTIONS, small.height, small.width), np.int8)
-    for direction, layer in enumerate(surprise):
+    surprise = np.zeros((len(SHORTEST_PX), DIRECTIONS, small.height, small.width), np.int8)
+    for direction in range(DIRECTIONS):
         off = np.abs((turns - direction + DIRECTIONS / 2) % DIRECTIONS - DIRECTIONS / 2)
-        drawn = np.zeros(layer.shape, np.uint8)
-        lines = np.rint(ends[(off < 0.7) & (segments.lengths > 7)] * 16).astype(np.int32)
-        cv2.polylines(drawn, list(lines), False, 255, 1, cv2.LINE_8, 4)
-        close = cv2.blur(cv2.dilate(drawn, np.ones((3, 3), np.uint8)), (3, 3))
-        layer[1:-1, 1:-1] = table.take((close.astype(np.uint16) << 8) | cv2.blur(close, (21, 21)))[1:-1, 1:-1]
+        for layer, shortest in zip(surprise[:, direction], SHORTEST_PX, strict=True):
+            drawn = np.zeros(layer.shape, np.uint8)
+            lines = np.rint(ends[(off < 0.7) & (segments.lengths > shortest)] * 16).astype(np.int32)
+            cv2.polylines(drawn, list(lines), False, (255,), 1, cv2.LINE_8, 4)
+            close = cv2.blur(cv2.dilate(drawn, np.ones((3, 3), np.uint8)), (3, 3))
+            pairs = (close.astype(np.uint16) << 8) | cv2.blur(close, (21, 21))
+            layer[1:-1, 1:-1] = table.take(pairs)[1:-1, 1:-1]
     return surprise
 
 
@@ -67,7 +71,7 @@ def placements(
     lenses = np.array(small.intrinsics) * np.c_[zooms, zooms, np.ones((len(zooms), 2))]
     frames = np.ascontiguousarray(anchors["frame"])
     scores, depths = _slide(
-        frames, sight, lenses, ranges, landmarks.probes, surprise.ravel(), surprise.shape[1:]
+        frames, sight, lenses, ranges, landmarks.probes, surprise.ravel(), surprise.shape[2:]
     )
     best = np.argsort(-scores, axis=None, kind="stable")[: min(count, (scores > 0).sum())]
     anchor, landmark = np.unravel_index(best, scores.shape)
@@ -131,8 +135,12 @@ def _probe(
             nearness = one / max(z + depths[k], np.float32(1e-9))
             a, b = (x + depths[k] * u) * nearness, (y + depths[k] * v) * nearness
             tx, ty = dx - a * dz, dy - b * dz
-            turn = (one - (tx if ty > zero else -tx) / (abs(tx) + abs(ty) + np.float32(1e-9))) * half
+            turn = (one - (tx if ty > zero else -tx) / (abs(tx) + abs(ty) + np.float32(1e-12))) * half
             direction = np.int32(turn + np.float32(0.5)) & np.int32(DIRECTIONS - 1)
+            length = (abs(tx) + abs(ty)) * nearness * fx
+            direction += DIRECTIONS * (
+                (length > np.float32(LAYER_FROM[0])) + (length > np.float32(LAYER_FROM[1]))
+            )
             column = np.int32(min(max(a * fx + cx, zero), right))
             row = np.int32(min(max(b * fy + cy, zero), bottom))
             places[k] = (direction * height + row) * width + column

@@ -92,9 +92,14 @@ def _anywhere(
     distance = diameter * (rng.uniform(0.9, 1.5) if is_drawing else rng.uniform(2.0, 3.5))
     roll = rotation_about((0, 0, 1), rng.uniform(0, 2 * np.pi))
     poses = pose_from(
-        roll @ basis_around(unit(rng.normal(size=(6, 3)))), np.r_[rng.normal(0, 0.05, 2), 1] * distance
+        roll @ basis_around(unit(rng.normal(size=(12, 3)))), np.r_[rng.normal(0, 0.05, 2), 1] * distance
     )
-    return CAMERA, max(poses, key=lambda pose: edges.predicted(target.wire, CAMERA, pose, 20)[:, 4].sum())
+    limits = (edges.farthest_seen(target.surface, CAMERA, pose) for pose in poses)
+    shown = [
+        edges.predicted(target.wire, CAMERA, pose, 20, limit)[:, 4].sum()
+        for pose, limit in zip(poses, limits, strict=True)
+    ]
+    return CAMERA, poses[np.argmax(shown)]
 
 
 def _front(rng: np.random.Generator, diameter: float, pose: Array) -> Prop:

@@ -42,7 +42,8 @@ def segment_map(context: Context) -> Array:
 
 @shared_setup
 def described_key_points(context: Context, side: int) -> KeyPoints:
-    return KeyPoints.of(grey_photo(context).within(side), 600 if side <= COARSE_SIDE else 2500)
+    photo = grey_photo(context)
+    return KeyPoints.of(photo.scaled(min(side / photo.long_side, 2)), 500 if side <= COARSE_SIDE else 2500)
 
 
 def outline(mesh: Mesh, camera: Camera, pose: Array) -> Array:

@@ -33,9 +33,10 @@ class Segments:
 
     @cached_property
     def lines(self) -> Array:
-        """(n, 5) start, unit direction and length."""
-        lengths = self.lengths[:, None]
-        return np.hstack([self.ends[:, 0], (self.ends[:, 1] - self.ends[:, 0]) / lengths, lengths])
+        """(n, 6) start, unit direction, length, and how clear it is beside the others, up to 1."""
+        usual = np.median(self.contrast) if len(self.contrast) else 1.0
+        ways = (self.ends[:, 1] - self.ends[:, 0]) / self.lengths[:, None]
+        return np.c_[self.ends[:, 0], ways, self.lengths, np.minimum(self.contrast / (3 * usual), 1) ** 0.35]
 
     @cached_property
     def owners(self) -> Array:

@@ -40,7 +40,8 @@ class PhotoSense(Sense):
         return rehearsal(model, target, number)
 
     def held_out(self, target: Target, sighting: Sighting) -> Target:
-        return target.without(sighting.group) if sighting.real else target
+        """A made-up photo is painted on the model's faces, so it has no relief."""
+        return target.without(sighting.group) if sighting.real else target.flattened
 
     def views(self, frame: Frame, size: float, mask: Array | None = None) -> list[View]:
         """A mask also cuts the photo down, so that a small object in a large photo keeps its detail."""

@@ -17,9 +17,9 @@ from apercu.pose.photo.views import KnownView, cut_out, most_different
 
 MAX_PATCHES = 800  # of one view
 # For coarse and then fine key points: how many a view keeps, how many views are made up, and from where.
-KEY_POINTS, MADE_UP = (350, 700), (6, 10)
+KEY_POINTS, MADE_UP = (300, 600), (6, 10)
 ORBITS_DEG = ((-35, 0), (35, 0), (-65, 0), (65, 0), (0, -40), (0, 40))
-SMALLEST_PX = 200  # the size to which an object is reduced, at the least
+SMALLEST = 0.35  # a small object is described as if it spanned this share of the photo
 RELIEF = 0.15  # diameters by which a building may stand out from its wire frame's faces
 PARALLAX_DEG = (4.0, 80.0)
 
@@ -149,9 +149,7 @@ def _described_views(
     """Each view at the size of that pass, and then the photos from places that none of them was taken from."""
     side, options, eyes = FINE_SIDE if fine else COARSE_SIDE, [], []
     for number, view in enumerate(views):
-        small = view.scaled(
-            max(side / view.frame_side, SMALLEST_PX * side / COARSE_SIDE / view.picture.long_side)
-        )
+        small = view.scaled(min(max(side / view.frame_side, SMALLEST * side / view.picture.long_side), 1.6))
         if fine or view.group:
             yield number, small, True
         if view.group and len(points := small.spread(surface)) > 20:

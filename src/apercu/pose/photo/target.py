@@ -69,16 +69,26 @@ class Target:
         )
 
     def without(self, group: str) -> "Target":
-        """As if those examples had never been given. What they helped to triangulate is back on the surface."""
+        """As if those examples had never been given."""
         kept = np.array([view.group != group for view in self.views], bool)
         if kept.all():
             return self
+        tables = self.patches, self.key_points
         patches, keys = (
-            {name: part[kept[table["view"]]] for name, part in table.items()}
-            for table in (self.patches, self.key_points)
+            {name: part[kept[table["view"]]] for name, part in table.items()} for table in tables
         )
-        lifted = {"point": patches["lifted"], "triangulated": np.zeros_like(patches["triangulated"])}
-        return replace(self, patches=patches | lifted, key_points=keys)
+        return replace(self, patches=patches, key_points=keys).flattened
+
+    @cached_property
+    def flattened(self) -> "Target":
+        """With every patch back on the model's faces, as it was before triangulation."""
+        if not self.patches:
+            return self
+        lifted = {
+            "point": self.patches["lifted"],
+            "triangulated": np.zeros_like(self.patches["triangulated"]),
+        }
+        return replace(self, patches=self.patches | lifted)
 
     @cached_property
     def key_tables(self) -> tuple[dict[str, Array], ...]:

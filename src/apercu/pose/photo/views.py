@@ -48,8 +48,6 @@ class KnownView:
         return points[met]
 
     def scaled(self, factor: float) -> "KnownView":
-        if factor >= 1:
-            return self
         small = self.picture.scaled(factor)
         shown = Picture((self.picture.grey > 0) * np.uint8(255), self.picture.camera).scaled(factor).grey
         picture = Picture(small.grey * (shown == 255), small.camera)
