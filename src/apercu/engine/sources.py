@@ -121,6 +121,16 @@ def selector(
     return lambda function: _declared(Selector, function, name, needs, level=level, **options)
 
 
+def with_installed(sources: Sequence[Source]) -> tuple[Source, ...]:
+    """A user's sources, and those that installed packages offer under the entry point "apercu.sources"."""
+    from importlib.metadata import entry_points
+
+    offered = [*(point.load() for point in entry_points(group="apercu.sources")), *sources]
+    for stray in (source for source in offered if not isinstance(source, Source)):
+        raise InputError(f"{stray!r} is no source; declare it with @apercu.generator, verifier or selector")
+    return tuple({source.name: source for source in offered}.values())
+
+
 @dataclass(frozen=True, eq=False)
 class Catalog:
     """The sources that a strategy may use to reach the `goal` level.

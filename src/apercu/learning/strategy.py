@@ -56,6 +56,7 @@ class Strategy:
     prices: dict[str, tuple[float, float]]  # seconds a call and a row, of those and their set-ups
     ends: tuple[float, ...]  # for each route, the share of cases with something to find that end there
     considered: tuple[tuple[float, float], ...]  # seconds and recall of the plans that were weighed
+    curve: tuple[tuple[int, float], ...]  # recall on the other cases, after learning from so many
     terms: int | None  # in the DNF of all training cases; None past the cap
     failures: dict[str, str]  # sources that raised during exploration, and were left out
 
@@ -101,6 +102,20 @@ def fit(
     needed = next((n for n in range(trials) if wilson(n, trials, 1.28)[0] >= recall), trials)
     planner = Planner(Replay(conditions, verdicts), needed, wrong)
     return Fit(planner.replay, covered, planner.plan(covered, objective != "cost"), planner.considered)
+
+
+def _early_curve(
+    record: Record, recall: float, wrong: float, objective: Objective
+) -> list[tuple[int, float]]:
+    curve, groups = [], np.unique(record.groups, return_inverse=True)[1]
+    order = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
+    for share in (16, 4):
+        train = order < (groups.max() + 1) // share
+        if (train & record.present).any() and (unseen := ~train & record.present).any():
+            early = fit(record, train, recall, wrong, objective)
+            outcome = early.replay.outcome(early.plan.attempts, early.plan.stop)
+            curve.append((int(train.sum()), float(outcome.right[unseen].mean())))
+    return curve
 
 
 def learn_strategy(
@@ -157,6 +172,7 @@ def learn_strategy(
         prices,
         tuple(np.diff(ended.sum(1) / max(trials, 1), prepend=0).tolist()),
         tuple((seconds, count / max(trials, 1)) for count, seconds in sorted(final.considered.items())),
+        (*_early_curve(record, recall, wrong, objective), (len(names) * 2 // 3, validation.recall)),
         final.cover.terms,
         record.failures,
     )

@@ -1,32 +1,31 @@
 """The `Locator`: learn once, then find poses."""
 
-import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import nullcontext
+from concurrent.futures import Executor
 from dataclasses import asdict
 from time import monotonic
 from typing import Any
 
 from apercu.archive.atomic import PathLike
 from apercu.archive.document import Document, write_document
-from apercu.engine.sources import Source
+from apercu.engine.sources import Source, with_installed
 from apercu.errors import ApercuWarning, InputError
 from apercu.geometry.frame import Frame
 from apercu.geometry.poses import checked_pose
 from apercu.geometry.symmetry import Symmetry
 from apercu.learning.strategy import Strategy
 from apercu.pose.answers import answers_of
+from apercu.pose.course import Course, Progress
 from apercu.pose.found import Findings, Found
 from apercu.pose.goal import Example, Goal
 from apercu.pose.model import Model
 from apercu.pose.priors import Priors
 from apercu.pose.request import Request, search_mask
 from apercu.pose.scale import checked_for_scale
-from apercu.pose.sense import SENSE_OF_KIND, sense_named
+from apercu.pose.sense import SENSE_OF_KIND
 from apercu.pose.skill import Skill, Subject
-from apercu.pose.training import Progress, check_annotations, explore_subject, learn_skill, sightings_of
+from apercu.pose.training import named_and_grouped
 
 
 class Locator:
@@ -46,6 +45,7 @@ class Locator:
         inputs: Iterable[str] | None = None,
         symmetries: Mapping[str, Symmetry] | None = None,
         sources: Sequence[Source] = (),
+        records: PathLike | None = None,
         executor: Executor | None = None,
         progress: Progress | None = None,
     ) -> "Locator":
@@ -53,7 +53,9 @@ class Locator:
 
         `inputs` are the kinds of frame to prepare for: "depth", "cloud" or "photo". By default they are
         those of the examples; with none, depth and clouds, and photos too for a model with edges.
-        `symmetries` replace those found from the shapes. `sources` join the built-in ones.
+        `symmetries` replace those found from the shapes. `sources` join the built-in ones. What is
+        explored is kept in the folder `records`, so that an interrupted call resumes, and another `recall`
+        needs no new exploration. `executor` is any of `concurrent.futures`; the default is threads.
         """
         goal, examples, symmetries = goal or Goal(), list(examples), symmetries or {}
         if not isinstance(models, Mapping) or not models or not all(isinstance(name, str) for name in models):
@@ -67,19 +69,8 @@ class Locator:
             [inputs] if isinstance(inputs, str) else inputs or {example.frame.kind for example in examples}
         )
         _check_names(kinds, SENSE_OF_KIND, "kind of input")
-        skills = []
-        with _workers(executor) as workers:
-            for name, given in models.items():
-                model = Model.of(name, given, symmetries.get(name))
-                for sense_name in _senses_for(model, kinds):
-                    sightings = sightings_of(model, sense_name, examples)
-                    subject = Subject(
-                        model, sense_name, sense_named(sense_name).study(model, sightings), tuple(sources)
-                    )
-                    record = explore_subject(subject, goal, sightings, workers, progress or _silent)
-                    check_annotations(subject, goal, sightings)
-                    skills.append(learn_skill(subject, goal, record))
-        return cls(skills, goal)
+        course = Course(goal, named_and_grouped(examples), tuple(kinds), with_installed(sources), records)
+        return cls(course.learn_all(models, symmetries, executor, progress), goal)
 
     def locate(
         self,
@@ -189,7 +180,8 @@ class Locator:
             model = Model.from_document(entry["model"])
             for sense_name, saved in entry["skills"].items():
                 _check_names([sense_name], SENSE_OF_KIND.values(), "kind of input")
-                extras = tuple(source for source in sources if source.name in saved["extras"])
+                offered = with_installed(sources) if saved["extras"] else ()
+                extras = tuple(source for source in offered if source.name in saved["extras"])
                 for name in sorted(set(saved["extras"]) - {source.name for source in extras}):
                     raise InputError(
                         f"'{model.name}' needs the source '{name}'; install it, or pass it in sources="
@@ -203,19 +195,8 @@ class Locator:
                     ApercuWarning,
                     stacklevel=3,
                 )
-                with _workers(None) as workers:
-                    skills.append(
-                        learn_skill(subject, goal, explore_subject(subject, goal, [], workers, _silent))
-                    )
+                skills.append(Course(goal).relearn(subject))
         return cls(skills, goal)
-
-
-def _senses_for(model: Model, kinds: Iterable[str]) -> list[str]:
-    default = ["depth"] * bool(len(model.mesh.faces)) + ["photo"] * bool(len(model.mesh.edges))
-    senses = sorted({SENSE_OF_KIND[kind] for kind in kinds}) or default
-    if "depth" in senses and not len(model.mesh.faces):
-        raise InputError(f"'{model.name}' is a wire frame with no faces, so it can be found in photos only")
-    return senses
 
 
 def _check_names(given: Iterable[str], known: Iterable[str], what: str = "object") -> None:
@@ -224,11 +205,3 @@ def _check_names(given: Iterable[str], known: Iterable[str], what: str = "object
         raise InputError(
             f"unknown {what} {name!r}; use one of: {', '.join(known[:20])}{' ...' * (len(known) > 20)}"
         )
-
-
-def _workers(executor: Executor | None) -> Any:
-    return nullcontext(executor) if executor else ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
-
-
-def _silent(stage: str, done: int, total: int) -> None:
-    pass

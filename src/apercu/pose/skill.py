@@ -28,6 +28,10 @@ class Subject:
     look: Document
     extras: tuple[Source, ...] = ()
 
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        """Another process rebuilds the tables sooner than it could receive them."""
+        return Subject, (self.model, self.sense_name, self.look, self.extras)
+
     @property
     def sense(self) -> Sense:
         return sense_named(self.sense_name)

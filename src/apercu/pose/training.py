@@ -1,27 +1,42 @@
-"""Learning one object's skill from its examples and from frames made up for it."""
+"""Examples and made-up frames as the learner's cases."""
 
-import warnings
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from apercu.arrays import Array
 from apercu.engine.store import Rows
-from apercu.errors import ApercuWarning
 from apercu.geometry.poses import inverse
-from apercu.learning.explore import Visit, compile_record, visit
-from apercu.learning.record import Case, Record, Truth
-from apercu.learning.strategy import learn_strategy
+from apercu.learning.record import Case, Truth
 from apercu.pose.goal import Example, Goal
 from apercu.pose.model import Model
 from apercu.pose.sense import SENSE_OF_KIND, Sighting
-from apercu.pose.skill import Skill, Subject
+from apercu.pose.skill import Subject
 
-Progress = Callable[[str, int, int], None]
 MAX_EXAMPLES = 60  # that show the object; more are thinned evenly, as are those without it to a third
 SAME_PLACE = 0.3  # diameters between the centres of a wrong pose and the instance that it lies on
+
+
+def named_and_grouped(examples: Sequence[Example]) -> list[Example]:
+    """Examples without a `scene` share one if they show the same objects, turned alike to each other."""
+    layouts: list[tuple[list[str], Array]] = []
+    settled = []
+    for number, example in enumerate(examples):
+        names = [name for name in sorted(example.poses) for _ in example.poses[name]]
+        poses = np.reshape(
+            [pose for name in sorted(example.poses) for pose in example.poses[name]], (-1, 4, 4)
+        )
+        turns = (inverse(poses[0]) @ poses[1:] if len(poses) > 1 else poses)[:, :3, :3]
+        alike = (
+            n
+            for n, (same, other) in enumerate(layouts)
+            if same == names and np.allclose(turns, other, atol=0.1)
+        )
+        scene = example.scene or f"arrangement {next(alike, len(layouts))}"
+        layouts += [(names, turns)] * (scene == f"arrangement {len(layouts)}")
+        settled.append(replace(example, name=example.name or f"example {number}", scene=scene))
+    return settled
 
 
 def sightings_of(model: Model, sense_name: str, examples: Sequence[Example]) -> list[Sighting]:
@@ -33,7 +48,7 @@ def sightings_of(model: Model, sense_name: str, examples: Sequence[Example]) -> 
         ):
             poses = np.reshape(example.poses.get(model.name, []), (-1, 4, 4)) @ model.model_from_centred
             name = example.name or f"example {number}"
-            group = example.scene or _arrangement(example, examples)
+            group = example.scene or name
             sightings.append(
                 Sighting(name, example.frame, poses, group, complete=model.name in example.poses)
             )
@@ -41,21 +56,6 @@ def sightings_of(model: Model, sense_name: str, examples: Sequence[Example]) -> 
     return (
         shown[:: -(-len(shown) // MAX_EXAMPLES) or 1] + lacking[:: -(-3 * len(lacking) // MAX_EXAMPLES) or 1]
     )
-
-
-def _arrangement(example: Example, examples: Sequence[Example]) -> str:
-    """Names the first example with the same objects in the same places, relative to the first of them."""
-
-    def layout(of: Example) -> Array:
-        poses = np.reshape([pose for name in sorted(of.poses) for pose in of.poses[name]], (-1, 4, 4))
-        return (inverse(poses[0]) @ poses[1:] if len(poses) > 1 else poses)[:, :3, :3]
-
-    own = layout(example)
-    for number, other in enumerate(examples):
-        same = other.poses.keys() == example.poses.keys() and (theirs := layout(other)).shape == own.shape
-        if same and np.allclose(theirs, own, atol=0.1):
-            return f"example {number}"
-    raise AssertionError("an example is always like itself")
 
 
 def case_of(subject: Subject, goal: Goal, sighting: Sighting) -> Case:
@@ -80,48 +80,3 @@ def case_of(subject: Subject, goal: Goal, sighting: Sighting) -> Case:
     present = len(truths) > 0 and sighting.required
     context = subject.context(view, training=sighting)
     return Case(sighting.name, context, truth, present, sighting.group, sighting.real)
-
-
-def _visited(subject: Subject, goal: Goal, sighting: Sighting | int) -> Visit:
-    if isinstance(sighting, int):
-        sighting = subject.sense.rehearse(subject.model, subject.target, sighting)
-    return visit(subject.catalog, case_of(subject, goal, sighting))
-
-
-def explore_subject(
-    subject: Subject, goal: Goal, sightings: Sequence[Sighting], executor: Executor, progress: Progress
-) -> Record:
-    stage, jobs = f"exploring {subject.model.name}", [*sightings, *range(subject.sense.rehearsals)]
-    progress(stage, 0, len(jobs))
-    _visited(subject, goal, 0)  # so that compiling and cold tables are in no measured cost
-    visits = []
-    for seen in executor.map(partial(_visited, subject, goal), jobs):
-        visits.append(seen)
-        progress(stage, len(visits), len(jobs))
-    return compile_record(subject.catalog, visits)
-
-
-def learn_skill(subject: Subject, goal: Goal, record: Record) -> Skill:
-    strategy = learn_strategy(record, recall=goal.recall, wrong=goal.wrong)
-    for source, cause in strategy.failures.items():
-        warnings.warn(
-            f"source '{source}' was left out, because it raised {cause}", ApercuWarning, stacklevel=4
-        )
-    return Skill(subject, strategy)
-
-
-def check_annotations(subject: Subject, goal: Goal, sightings: Sequence[Sighting]) -> None:
-    """Warns if the poses that fit the frames best are, by the goal, mostly not the annotated ones."""
-    strains = []
-    for sighting in (sighting for sighting in sightings if len(sighting.poses)):
-        view = subject.sense.views(sighting.frame, subject.model.diameter)[0]
-        for truth in view.view_from_frame @ sighting.poses:
-            if (fitted := subject.sense.disagreement(subject.context(view), truth)) is not None:
-                strains.append(float(goal.strain(subject.model, fitted[None], truth)[0]))
-    if strains and np.median(strains) > 1:
-        warnings.warn(
-            f"the goal is finer than the annotations of '{subject.model.name}' agree with the depth: they are "
-            f"typically {np.median(strains):.1f} times its tolerance apart; loosen the goal or mend the poses",
-            ApercuWarning,
-            stacklevel=4,
-        )
