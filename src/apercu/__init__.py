@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from apercu.pose.goal import Goal as Goal
     from apercu.pose.locator import Locator as Locator
     from apercu.pose.priors import Priors as Priors
+    from apercu.report.overlay import draw_deviation as draw_deviation
+    from apercu.report.overlay import draw_overlay as draw_overlay
     from apercu.scene.blackboard import Hypothesis as Hypothesis
     from apercu.scene.interpreter import Interpreter as Interpreter
     from apercu.scene.result import Scene as Scene
@@ -47,6 +49,8 @@ if TYPE_CHECKING:
     from apercu.shape.generator import generate_compounds as generate_compounds
     from apercu.shape.knowledge import Knowledge as Knowledge
     from apercu.shape.knowledge import read_knowledge as read_knowledge
+    from apercu.workflows.evaluate import Evaluation as Evaluation
+    from apercu.workflows.evaluate import evaluate as evaluate
     from apercu.workflows.load import load as load
 
 _HOMES = {
@@ -66,6 +70,8 @@ _HOMES = {
     "pose.goal": ("Example", "Goal"),
     "pose.locator": ("Locator",),
     "pose.priors": ("Priors",),
+    "workflows.evaluate": ("Evaluation", "evaluate"),
+    "report.overlay": ("draw_deviation", "draw_overlay"),
     "workflows.load": ("load",),
     "shape.analysis": ("Analysis",),
     "shape.classifier": ("ShapeClassifier",),

@@ -8,6 +8,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -15,10 +16,16 @@ from apercu.errors import ApercuError, InputError
 
 # The words that the user types: (module, summary).
 COMMANDS = {
+    "demo pose": ("demo_pose", "learn a bracket, then find it in a scene that it has not seen"),
+    "learn pose": ("learn_pose", "learn to locate objects, from meshes, scans or a BOP folder"),
+    "locate": ("locate", "find objects' poses in a depth frame, a cloud or a photo"),
+    "evaluate": ("evaluate", "score what was learned on annotated data"),
+    "explain": ("explain", "show a learned strategy, and why it answers as it does"),
     "learn shapes": ("learn_shapes", "learn classes of shape from a folder for each"),
     "classify": ("classify", "give a shape's class, its parts, and what it lacks"),
     "describe": ("describe", "turn a mesh or a cloud into a few generalized cylinders"),
     "demo shapes": ("demo_shapes", "learn planes, tanks and buildings, then classify cut scans of them"),
+    "annotate": ("annotate", "give photos their poses in a browser, and save them as examples"),
     "info": ("info", "show what apercu reads from a file or a BOP folder"),
 }
 # The first word of two-word commands: (summary, the second word when none is given).
@@ -70,13 +77,16 @@ def _completed(words: list[str]) -> list[str]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command. The status is 0 for an answer and 2 for bad input."""
+    from apercu.cli.notices import compiling_announced, plain_warnings
     from apercu.cli.printing import note
 
     words = _completed(list(sys.argv[1:] if argv is None else argv))
     try:
         try:
             arguments = _parser(words).parse_args(words)
-            arguments.run(arguments)
+            # `info` seldom needs a kernel, and does not wait for numba to load.
+            with plain_warnings(), nullcontext() if words[0] == "info" else compiling_announced():
+                arguments.run(arguments)
         finally:
             sys.stdout.flush()
     except ApercuError as error:

@@ -40,6 +40,15 @@ def rotation_angle(a: Array, b: Array) -> Array:
     return 2 * np.arcsin(np.minimum(chord / np.sqrt(8), 1))
 
 
+def quaternion_xyzw(pose: Array) -> Array:
+    """Of a pose's rotation, with w >= 0: the leading eigenvector of Bar-Itzhack's matrix."""
+    rotation = pose[:3, :3]
+    skew, trace = (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]], np.trace(rotation)
+    matrix = np.block([[rotation + rotation.T - trace * np.eye(3), skew[:, None]], [skew, trace]])
+    quaternion = np.linalg.eigh(matrix)[1][:, -1]
+    return quaternion * np.copysign(1, quaternion[3])
+
+
 def random_rotation(rng: np.random.Generator) -> Array:
     quaternion = rng.normal(size=4)
     return rotation_about(quaternion[1:], 2 * np.arctan2(np.linalg.norm(quaternion[1:]), quaternion[0]))

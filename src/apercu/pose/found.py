@@ -12,7 +12,7 @@ from apercu.engine.belief import Belief
 from apercu.engine.runner import Search
 from apercu.errors import InputError
 from apercu.geometry.frame import Frame
-from apercu.geometry.poses import inverse, moved
+from apercu.geometry.poses import inverse, moved, quaternion_xyzw
 from apercu.geometry.render import render
 from apercu.geometry.symmetry import Symmetry
 from apercu.pose.model import Model
@@ -87,9 +87,7 @@ class Found:
 
     @property
     def quaternion_xyzw(self) -> Array:
-        from scipy.spatial.transform import Rotation
-
-        return Rotation.from_matrix(self.camera_from_model[:3, :3]).as_quat(canonical=True)
+        return quaternion_xyzw(self.camera_from_model)
 
     @property
     def quaternion_wxyz(self) -> Array:

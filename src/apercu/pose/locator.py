@@ -135,6 +135,11 @@ class Locator:
         kept = [skill for skill in self.skills if skill.subject.model.name not in other.models]
         return Locator([*kept, *other.skills], self.goal)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process is sent what a file would hold, and rebuilds the tables."""
+        extras = {source.name: source for skill in self.skills for source in skill.subject.extras}
+        return Locator.from_document, (self.to_document(), list(extras.values()))
+
     def __repr__(self) -> str:
         return f"Locator({', '.join(map(repr, self.models))})"
 

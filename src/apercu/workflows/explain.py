@@ -1,0 +1,73 @@
+"""The report on a locator, with its failures found and drawn again."""
+
+from collections.abc import Iterator, Sequence
+
+from apercu.archive.atomic import PathLike
+from apercu.geometry.frame import Frame
+from apercu.pose.found import Findings
+from apercu.pose.locator import Locator
+from apercu.pose.request import Request
+from apercu.pose.skill import Skill
+from apercu.pose.training import Progress
+from apercu.report.overlay import draw_overlay
+from apercu.report.page import Picture, Section, Table, write_page
+from apercu.report.strategy_facts import render_number
+from apercu.report.strategy_page import search_section, skill_sections, summary_section
+from apercu.workflows.bop_examples import spread, view_name
+from apercu.workflows.evaluate import Evaluation, evaluate, frame_for
+
+MAX_RENDERS, MAX_REAL = 4, 12  # failures drawn: for each strategy, and for a data set
+
+
+def write_report(
+    path: PathLike,
+    locator: Locator,
+    skills: Sequence[Skill],
+    frame: Frame | None,
+    findings: Findings | None,
+    *,
+    data: PathLike | None,
+    split: str | None,
+    progress: Progress,
+) -> None:
+    sections = [summary_section(skills)]
+    if data is not None:
+        names = list(dict.fromkeys(skill.subject.model.name for skill in skills))
+        sections.append(
+            _real_failures(locator, evaluate(locator, data, split=split, objects=names, progress=progress))
+        )
+    if frame is not None and findings is not None:
+        sections.append(search_section(frame, findings))
+    for done, skill in enumerate(skills, 1):
+        sections += skill_sections(skill, list(_missed_renders(skill)))
+        progress("drawing", done, len(skills))
+    write_page(path, "How objects are located", sections)
+
+
+def _missed_renders(skill: Skill) -> Iterator[Picture]:
+    subject, model = skill.subject, skill.subject.model
+    numbers = [n for case in skill.strategy.validation.missed if (n := render_number(case)) is not None]
+    for number in numbers[:MAX_RENDERS]:
+        sighting = subject.sense.rehearse(model, subject.target, number)
+        answers = Request(sighting.frame, [skill], [skill], 1).answer()
+        truths = [(model, pose @ model.centred_from_model) for pose in sighting.poses]
+        yield Picture(draw_overlay(sighting.frame, answers, truths), sighting.name)
+
+
+def _real_failures(locator: Locator, evaluation: Evaluation) -> Section:
+    failures = [outcome for outcome in evaluation.outcomes if outcome.failed]
+    keys = ("instances", "add", "average_recall", "wrong_answers")
+    rows = [[name, *map(evaluation.scores(name).get, keys)] for name in evaluation.symmetries]
+    blocks = [
+        Table(["object", "instances", "ADD(-S) recall", "BOP average recall", "wrong answers"], rows),
+        f"{len(failures)} of {len(evaluation.outcomes)} searches failed."
+        + " Annotations are outlined in white." * bool(failures),
+    ]
+    for outcome in spread(failures, MAX_REAL):
+        frame = frame_for(locator, outcome.name, outcome.view.frame(), None)
+        answers = locator.locate(frame, objects=[outcome.name], max_instances=outcome.instances)
+        truths = [(locator.models[outcome.name], pose) for pose in outcome.view.poses[outcome.bop_name]]
+        counts = f"{outcome.hits['add']:.0f} of {outcome.instances} found, {outcome.wrong} wrong"
+        caption = f"{outcome.name} in {view_name(outcome.view)}: {counts}"
+        blocks.append(Picture(draw_overlay(frame, answers, truths), caption))
+    return Section("On annotated frames", blocks)
