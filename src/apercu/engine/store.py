@@ -60,7 +60,7 @@ class Table:
         """A verifier's (rows, measures) values, NaN until measured, and which rows it has measured."""
         held = self._measures.get(verifier)
         if held is None or len(held[1]) < self.size:
-            room = 2 * self.size + 16
+            room = self.size * (1 if held is None else 2) + 16
             values, done = np.full((room, len(names)), np.nan), np.zeros(room, bool)
             if held is not None:
                 values[: len(held[1])], done[: len(held[1])] = held
