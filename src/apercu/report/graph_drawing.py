@@ -141,6 +141,6 @@ def _arrow(start: tuple[float, float], end: tuple[float, float]) -> str:
     """Straight down, and then curving across the last gap."""
     (x0, y0), (x1, y1) = start, end
     bend = max(y0, y1 - _GAP)
-    curve = f"M{x0:.0f} {y0:.0f} V{bend:.0f} C{x0:.0f} {y1 - 10:.0f} {x1:.0f} {bend + 6:.0f} {x1:.0f} {y1 - 7:.0f}"
+    curve = f"M{x0:g} {y0:g} V{bend:g} C{x0:g} {y1 - 10:g} {x1:g} {bend + 6:g} {x1:g} {y1 - 7:g}"
     head = f'<path d="M{x1:.0f} {y1:.0f} l-4 -8 h8 z" fill="#59636e"/>'
     return f'<path d="{curve}" fill="none" stroke="#59636e" stroke-width="1.4"/>{head}'

@@ -18,7 +18,7 @@ from apercu.geometry.solids import bracket
 from apercu.io import read_frame, write_png, write_shape
 from apercu.pose.found import Findings
 from apercu.pose.locator import Locator
-from apercu.pose.training import Progress
+from  import Progress
 from apercu.report.overlay import draw_overlay
 from apercu.workflows.demo_scene import workbench
 
@@ -53,7 +53,7 @@ class Demo:
 
 
 def _free_folder(wanted: PathLike) -> Path:
-    """`wanted`, or if any of the demo's names is taken there, the first of wanted-2, wanted-3 ... that is free."""
+    """The first of wanted, wanted-2, wanted-3 ... in which none of the demo's names is taken."""
     first = Path(wanted) if Path(wanted).name not in ("", "..") else Path(wanted).resolve()
     folders = (first if number == 1 else Path(f"{first}-{number}") for number in count(1))
     folder = next(

@@ -21,7 +21,7 @@ from apercu.geometry.frame import Frame
 from apercu.io import bop
 from apercu.io.files import parsed_json, reading
 from apercu.pose.locator import Locator
-from apercu.pose.training import Progress
+from  import Progress
 from apercu.workflows.bop_examples import MIN_VISIBLE, spread
 from apercu.workflows.pose_scores import Yardstick, yardsticks
 
@@ -31,7 +31,7 @@ _VIEWS_A_JOB = 8  # a worker in another process rebuilds the locator's tables fo
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """One object sought in one image. `hits` are instances found, by measure, averaged over its thresholds."""
+    """One object in one image. `hits` are the instances found by each measure, over its thresholds."""
 
     view: bop.View
     name: str  # the locator's

@@ -8,7 +8,7 @@ from apercu.pose.found import Findings
 from apercu.pose.locator import Locator
 from apercu.pose.request import Request
 from apercu.pose.skill import Skill
-from apercu.pose.training import Progress
+from  import Progress
 from apercu.report.overlay import draw_overlay
 from apercu.report.page import Picture, Section, Table, write_page
 from apercu.report.strategy_facts import render_number

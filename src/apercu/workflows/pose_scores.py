@@ -122,7 +122,7 @@ def yardsticks(locator: Locator, dataset: bop.Dataset, objects: Iterable[str] | 
         )
     if not sticks:
         raise InputError(
-            f"{dataset.folder}: has no model named {' or '.join(list(objects or locator.models)[:5])}; learn from "
-            'this folder, or give the object that "name" in models_info.json'
+            f"{dataset.folder}: has no model named {' or '.join(list(objects or locator.models)[:5])}; "
+            'learn from this folder, or give the object that "name" in models_info.json'
         )
     return sticks
