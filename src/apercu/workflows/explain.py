@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from apercu.archive.atomic import PathLike
 from apercu.geometry.frame import Frame
+from apercu.pose.course import Progress
 from apercu.pose.found import Findings
 from apercu.pose.locator import Locator
 from apercu.pose.request import Request
 from apercu.pose.skill import Skill
-from  import Progress
 from apercu.report.overlay import draw_overlay
 from apercu.report.page import Picture, Section, Table, write_page
 from apercu.report.strategy_facts import render_number
