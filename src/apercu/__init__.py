@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from apercu.scene.schemas import Evidence as Evidence
     from apercu.scene.schemas import Schema as Schema
     from apercu.scene.schemas import read_schemas as read_schemas
+    from apercu.scene.tabletop import Tabletop as Tabletop
     from apercu.shape.analysis import Analysis as Analysis
     from apercu.shape.classifier import ShapeClassifier as ShapeClassifier
     from apercu.shape.completion import MissingPart as MissingPart
@@ -85,6 +86,7 @@ _HOMES = {
     "scene.interpreter": ("Interpreter",),
     "scene.result": ("Scene",),
     "scene.schemas": ("Evidence", "Schema", "read_schemas"),
+    "scene.tabletop": ("Tabletop",),
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 __all__ = sorted(_HOME_OF)

@@ -26,6 +26,9 @@ COMMANDS = {
     "describe": ("describe", "turn a mesh or a cloud into a few generalized cylinders"),
     "demo shapes": ("demo_shapes", "learn planes, tanks and buildings, then classify cut scans of them"),
     "annotate": ("annotate", "give photos their poses in a browser, and save them as examples"),
+    "learn scenes": ("learn_scenes", "learn schemas from labelled photos"),
+    "interpret": ("interpret", "label a photo or a tabletop: its objects, their parts and their relations"),
+    "demo scenes": ("demo_scenes", "learn from painted streets, then interpret another"),
     "info": ("info", "show what apercu reads from a file or a BOP folder"),
 }
 # The first word of two-word commands: (summary, the second word when none is given).

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from apercu.cli.evaluate_scenes import evaluate_interpreter
 from apercu.cli.outputs import check_output
 from apercu.cli.printing import print_json, print_table
 from apercu.cli.progress import progress_bars
@@ -20,7 +21,8 @@ _HEADINGS = {
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("saved", help="a saved .apercu file")
-    parser.add_argument("folder", help="annotated data; for a locator, a BOP folder")
+    parser.add_argument("folder", help="annotated data; a BOP folder, or for an interpreter labelled photos")
+    parser.add_argument("--classes", metavar="FILE", help="for an interpreter: names of the masks' labels")
     poses = parser.add_argument_group("for a locator")
     poses.add_argument("--split", help="of the BOP folder (default: test, or the only one)")
     poses.add_argument("--objects", nargs="+", metavar="NAME", help="those to score (default: all)")
@@ -71,4 +73,4 @@ def _evaluate_locator(locator: Any, arguments: Namespace) -> None:
 
 
 # The kind of saved file: how to score what it holds.
-_OF_KIND = {"locator": _evaluate_locator}
+_OF_KIND = {"interpreter": evaluate_interpreter, "locator": _evaluate_locator}

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from apercu.cli.explain_scenes import add_scene_options, explain_interpreter
 from apercu.cli.frame_options import add_frame_options, frame_of, input_files, names_a_frame, search_of
 from apercu.cli.learn_pose import facts_of, print_skills
 from apercu.cli.locate import print_answers
@@ -23,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--data", metavar="FOLDER", help="a BOP folder, whose failures the report shows")
     parser.add_argument("--split", help="of that folder (default: test, or the only one)")
     add_frame_options(parser)
+    add_scene_options(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -108,4 +110,4 @@ def _print_findings(findings: "Findings") -> None:
 
 
 # The kind of saved file: how to explain what it holds.
-_OF_KIND = {"locator": _explain_locator}
+_OF_KIND = {"interpreter": explain_interpreter, "locator": _explain_locator}

@@ -12,7 +12,7 @@ from apercu.compiled import kernel
 BATCH = 256
 REACH = 4.5  # standard deviations at which a measure is clipped
 UNIT = 28  # the stored value of one standard deviation
-HIDDEN = (160, 80)
+HIDDEN = (128, 64)
 RATE, DECAY = 4e-3, 0.3
 DROPOUT, INPUT_DROPOUT, GROUP_DROPOUT = 0.2, 0.15, 0.12
 
@@ -24,13 +24,13 @@ class Perceptron:
     weights: Sequence[Array]
     biases: Sequence[Array]
 
-    def log_chances(self, sums: Array) -> Array:
-        """(rows, classes), from the first layer's weighted sums."""
-        sums = sums + self.biases[0]
-        for weights, bias in zip(self.weights, self.biases[1:], strict=True):
-            sums = np.maximum(sums, 0, out=sums) @ weights
-            sums += bias
-        return log_shares(sums)
+    def log_chances(self, hidden: Array) -> Array:
+        """(rows, classes), from the first layer's rectified outputs."""
+        for weights, bias in zip(self.weights[:-1], self.biases[1:-1], strict=True):
+            hidden = hidden @ weights
+            hidden += bias
+            np.maximum(hidden, np.zeros_like(bias), out=hidden)
+        return log_shares(hidden @ self.weights[-1] + self.biases[-1])
 
 
 def stored_form(standard: Array) -> Array:
@@ -39,8 +39,9 @@ def stored_form(standard: Array) -> Array:
 
 
 def log_shares(scores: Array) -> Array:
-    scores = scores - scores.max(-1, keepdims=True)
-    return scores - np.log(np.exp(scores).sum(-1, keepdims=True))
+    by_class = np.ascontiguousarray(scores.T)  # NumPy reduces long rows far faster than short ones
+    by_class = by_class - by_class.max(0)
+    return np.ascontiguousarray((by_class - np.log(np.exp(by_class).sum(0))).T)
 
 
 @kernel

@@ -51,7 +51,8 @@ def colour_maps(context: Context) -> Array:
 
 
 def _compressed(values: Array) -> Array:
-    return np.sign(values) * np.sqrt(abs(values))
+    roots = abs(values)
+    return np.copysign(np.sqrt(roots, out=roots), values, out=roots)
 
 
 @verifier("region", measures=numbered("colour", 21), needs=["photo"])
@@ -118,17 +119,27 @@ def texture_maps(context: Context) -> tuple[Array, Array]:
     return np.stack(by_region, 1), np.stack(by_cell, 2)
 
 
+@kernel
 def _apart(textures: Array) -> Array:
-    """Texture with the strength of its edges set apart from their directions."""
-    strength = textures[..., :DIRECTIONS] @ np.ones((DIRECTIONS, 1), np.float32) + 0.1
-    shares = np.concatenate([textures[..., :DIRECTIONS] / strength, textures[..., DIRECTIONS:], strength], -1)
-    return np.sqrt(abs(shares)).reshape(len(textures), -1)
+    """Rows of texture with the strength of their edges set apart from the directions."""
+    shares = np.empty((len(textures), _TEXTURE + 1), np.float32)
+    for n in range(len(textures)):
+        strength = np.float32(0.1)
+        for k in range(DIRECTIONS):
+            strength += textures[n, k]
+        for k in range(_TEXTURE):
+            shares[n, k] = textures[n, k] * (np.float32(1) / strength if k < DIRECTIONS else np.float32(1))
+        shares[n, _TEXTURE] = strength
+    flat = shares.reshape(-1)
+    for k in range(len(flat)):
+        flat[k] = np.sqrt(abs(flat[k]))
+    return shares
 
 
 @verifier("region", measures=numbered("texture", 2 * (_TEXTURE + 1)), needs=["photo"])
 def texture(context: Context, rows: Rows) -> Array:
     """Histograms of edge directions and of local patterns in the region, at two sizes."""
-    return _apart(texture_maps(context)[0][rows["region"], :2])
+    return _apart(texture_maps(context)[0][rows["region"], :2].reshape(-1, _TEXTURE))
 
 
 @shared_setup
@@ -141,7 +152,7 @@ def texture_sums(context: Context) -> Array:
 def near_texture(context: Context, rows: Rows) -> Array:
     """The same histograms at three sizes, in squares and strips about the region."""
     means = box_means(texture_sums(context), regions(context).centre[rows["region"]], _NEAR)
-    return _apart(means.reshape(len(rows), -1, _TEXTURE))
+    return _apart(means.reshape(-1, _TEXTURE))
 
 
 @shared_setup

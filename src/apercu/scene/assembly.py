@@ -10,6 +10,7 @@ from apercu.arrays import Array
 from apercu.engine.belief import probability
 from apercu.engine.context import Context
 from apercu.engine.sources import Verifier
+from apercu.io.labels import UNLABELLED
 from apercu.scene.blackboard import Blackboard, Hypothesis, log_odds_of
 from apercu.scene.evidence import fails, weighed
 from apercu.scene.experts import Instance
@@ -17,7 +18,6 @@ from apercu.scene.objects import CONTACTS, Objects, basis, contest, measured
 from apercu.scene.photos import resized_labels
 from apercu.scene.result import Finding
 from apercu.scene.schemas import Hierarchy
-from apercu.scene.scores import UNLABELLED
 
 MAX_CONTESTS = 6
 INSIDE = 0.75  # share of an object's border
@@ -155,10 +155,9 @@ class Assembly:
         by_region = np.where(self.objects.label < 0, UNLABELLED, self.objects.label).astype(np.uint8)
         return resized_labels(by_region.take(self.objects.regions.index), shape)
 
-    def mask(self, shape: Sequence[int], number: int) -> Array:
-        entry = self.entries[number]
-        inside = (entry.objects.of_region == entry.number).astype(np.uint8)
-        return resized_labels(inside.take(self.objects.regions.index), shape).astype(bool)
+    def owners(self, shape: Sequence[int]) -> Array:
+        by_region = self.id_of[self.objects.of_region].astype(np.int32)
+        return resized_labels(by_region.take(self.objects.regions.index), shape)
 
     def hypotheses(self, shape: Sequence[int]) -> list[Hypothesis]:
         down, across = np.divide(shape[:2], self.objects.regions.index.shape).tolist()

@@ -8,21 +8,30 @@ from typing import Any
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.compiled import kernel
 from apercu.engine.context import Context, shared_setup
 from apercu.engine.sources import Measure, Verifier, verifier
 from apercu.engine.store import Rows
-from apercu.engine.workbench import Workbench
+from apercu.engine.workbench import Call, Workbench
 from apercu.errors import InputError
 from apercu.learning.perceptron import REACH, Perceptron, log_shares
 from apercu.scene.appearance import colour, near_texture, place, surround, texture
 from apercu.scene.blackboard import log_odds_of
 from apercu.scene.network import NETWORK_SOURCES
-from apercu.scene.regions import superpixels
+from apercu.scene.regions import regions, superpixels
 from apercu.scene.structure import lines, outline, reach
 
 SHARED = (place, colour, texture, near_texture, surround)
 FURTHER = (lines, reach, outline)
 REGION_SOURCES = {source.name: source for source in (*SHARED, *FURTHER, *NETWORK_SOURCES)}
+
+
+@kernel
+def _standardise(measures: Array, mean: Array, scale: Array, out: Array, start: int) -> None:
+    for n in range(len(measures)):
+        row, reach = out[n, start:], np.float32(REACH)
+        for k in range(len(mean)):
+            row[k] = min(max((np.float32(measures[n, k]) - mean[k]) * scale[k], -reach), reach)
 
 
 @dataclass(frozen=True)
@@ -33,9 +42,20 @@ class Input:
     scale: Array
     weights: Array  # (measures, members * units) of the members' first layers
 
-    def sums(self, measures: Array) -> Array:
-        standard = (measures.astype(np.float32) - self.mean) * self.scale
-        return np.clip(standard, -REACH, REACH, out=standard) @ self.weights
+    def standard(self, measures: Array, out: Array, start: int = 0) -> None:
+        """Writes them, in standard deviations, to the columns of `out` from `start`."""
+        if not measures.shape[1] == len(self.mean) == len(self.scale) == len(self.weights):
+            raise InputError("the interpreter does not fit its sources' measures; learn it again")
+        _standardise(measures, self.mean, self.scale, out, start)
+
+
+@kernel
+def _first_layer(sums: Array, rows: Array, more: Array, start: int, bias: Array, hidden: Array) -> None:
+    for n in range(len(rows)):
+        own, out = sums[rows[n], start:], hidden[n]
+        extra, share = (more[n, start:], np.float32(1)) if len(more) else (own, np.float32(0))
+        for k in range(len(out)):
+            out[k] = max(own[k] + share * extra[k] + bias[k], np.float32(0))
 
 
 @dataclass(frozen=True)
@@ -47,13 +67,24 @@ class RegionClassifier:
     members: Sequence[Perceptron]  # from the first layer's sums on
     knows: Array  # (members, classes): whether a member has seen the class, and so has a vote on it
 
-    def chances(self, sums: Array) -> Array:
-        parts = np.split(sums, len(self.members), axis=1)
-        votes = sum(
-            member.log_chances(part) * share
-            for member, part, share in zip(self.members, parts, self._shares, strict=True)
+    def chances(self, sums: Array, rows: Array | None = None, more: Array | None = None) -> Array:
+        """(rows, classes), from those `rows` of the first layers' `sums`, with `more` added to them."""
+        rows = np.arange(len(sums)) if rows is None else rows
+        units, votes = (
+            sums.shape[1] // len(self.members),
+            np.where(self.knows.any(0), 0, -np.inf).astype(np.float32),
         )
-        return np.exp(log_shares(votes + np.where(self.knows.any(0), 0, -np.inf).astype(np.float32)))
+        hidden = np.empty((len(rows), units), np.float32)
+        for number, (member, share) in enumerate(zip(self.members, self._shares, strict=True)):
+            _first_layer(
+                sums, rows, sums[:0] if more is None else more, number * units, member.biases[0], hidden
+            )
+            votes = votes + member.log_chances(hidden) * share
+        return np.exp(log_shares(votes))
+
+    @cached_property
+    def shared_weights(self) -> Array:
+        return np.vstack([self.inputs[name].weights for name in self.shared])
 
     @cached_property
     def _shares(self) -> Array:
@@ -89,20 +120,29 @@ class RegionClassifier:
 
 @dataclass(frozen=True)
 class FirstLook:
-    bench: Workbench
-    rows: Rows
+    trace: list[Call]
     sums: Array
     chances: Array  # (regions, classes)
 
 
+def _measured(context: Context, source: str, asked: Array | slice, trace: list[Call]) -> Array:
+    """On a bench of its own, so that one source's many measures are freed before the next one's are made."""
+    bench = Workbench(context)
+    measures = bench.measure(REGION_SOURCES[source], bench.generate(superpixels, ()).take(asked))
+    trace += bench.trace[bool(trace) :]
+    return measures
+
+
 @shared_setup
 def first_look(context: Context) -> FirstLook:
-    classifier, bench = context.classifier, Workbench(context.root.narrowed())
-    rows = bench.generate(superpixels, ())
-    sums = np.zeros((len(rows), sum(len(member.biases[0]) for member in classifier.members)), np.float32)
+    classifier, own, trace = context.classifier, context.root.narrowed(), list[Call]()
+    standard, start = np.empty((len(regions(context)), len(classifier.shared_weights)), np.float32), 0
     for name in classifier.shared:
-        sums += classifier.inputs[name].sums(bench.measure(REGION_SOURCES[name], rows))
-    return FirstLook(bench, rows, sums, classifier.chances(sums))
+        given = classifier.inputs[name]
+        given.standard(_measured(own, name, slice(None), trace), standard, start)
+        start += len(given.mean)
+    sums = standard @ classifier.shared_weights
+    return FirstLook(trace, sums, classifier.chances(sums))
 
 
 @shared_setup
@@ -111,10 +151,11 @@ def second_look(context: Context, source: str) -> Array:
 
     It is called once, on all the regions that any schema has asked it about in `context.asked`.
     """
-    first, classifier, asked = first_look(context), context.classifier, context.asked.get(source, slice(None))
-    bench = Workbench(context.root.narrowed())
-    measures = bench.measure(REGION_SOURCES[source], bench.generate(superpixels, ()).take(asked))
-    chances = classifier.chances(first.sums[asked] + classifier.inputs[source].sums(measures))
+    first, given = first_look(context), context.classifier.inputs[source]
+    asked = np.flatnonzero(context.asked.get(source, np.ones(len(first.sums))))
+    standard = np.empty((len(asked), len(given.mean)), np.float32)
+    given.standard(_measured(context.root.narrowed(), source, asked, []), standard)
+    chances = context.classifier.chances(first.sums, asked, standard @ given.weights)
     changes = np.zeros_like(first.chances)
     changes[asked] = log_odds_of(chances) - log_odds_of(first.chances[asked])
     return changes

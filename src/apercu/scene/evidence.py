@@ -15,7 +15,7 @@ _LOG_ODDS = np.array([-32.94, -2.94, 0.0, 1.39, 2.94, 17.94])
 _STEPS = np.array([-9.0, 1, 2, 3, 4, 14])
 MIN_OBJECTS = 12
 MAX_SECONDARY = 3
-LEAST_GAIN = 2.0  # nats, in each fold
+LEAST_GAIN = 1.0  # nats, in each fold
 KEY_RIGHT = 0.1  # at most this share of the objects that fail key evidence are right
 
 Measures = Mapping[str, Array]
@@ -57,12 +57,15 @@ def _least_by_fold(gains: Array, fold: Array) -> float:
 def learn_key(measures: Measures, right: Array, regret: Array, fold: Array) -> list[Evidence]:
     """The test, if any, whose failures are seldom right, and in every fold better left to their rivals.
 
-    `regret` is how many more of each object's pixels the next best classes would have had right.
+    `regret` is how many more of each object's pixels the next best classes would have had right. Only least
+    area and support are tried: a learned bound on anything else can withdraw a large, sure object.
     """
     options = [
         (_least_by_fold(regret * ~met, fold), test)
-        for test, met in _tests(measures, (0.1, 0.25, 0.5, 0.75, 0.9))
-        if right[~met].mean() <= KEY_RIGHT
+        for test, met in _tests(
+            {name: measures[name] for name in ("area", "support")}, (0.1, 0.25, 0.5, 0.75)
+        )
+        if test.at_least > 0 and right[~met].mean() <= KEY_RIGHT
     ]
     gain, test = max(options, key=lambda option: option[0], default=(0.0, None))
     return [test] if test and gain > 0 else []

@@ -16,6 +16,7 @@ from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.engine.sources import Catalog, Verifier
 from apercu.errors import InputError
+from apercu.io.labels import UNLABELLED
 from apercu.scene.assembly import Assembly
 from apercu.scene.blackboard import Blackboard
 from apercu.scene.classifier import RegionClassifier, first_look
@@ -33,7 +34,7 @@ from apercu.scene.photos import (
 )
 from apercu.scene.result import Scene
 from apercu.scene.schemas import Hierarchy, Schema, as_schemas, unknown
-from apercu.scene.scores import UNLABELLED, Score
+from apercu.scene.scores import Score
 from apercu.scene.teaching import Teacher, commonest
 from apercu.scene.threads import serial_libraries
 
@@ -118,21 +119,22 @@ class Interpreter:
                 boards.append(play_round(round_, self.catalogs[round_], instances, context, boards[-1], pool))
             whole = Assembly(self.schemas, instances, self._object_sources, context, boards)
         searches = [search for instance in instances for search, _ in instance.searches.values()]
-        trace = [
-            call for bench in (first.bench, *(search.bench for search in searches)) for call in bench.trace
-        ]
+        trace = first.trace + [call for search in searches for call in search.bench.trace]
         context.memo = lasting(context)
         shape = image.shape[:2]
         answer = self.classes, whole.labels(shape), whole.hypotheses(shape), trace
-        return Scene(*answer, partial(whole.mask, shape), whole.evidence)
+        return Scene(*answer, partial(whole.owners, shape), whole.evidence)
 
-    def evaluate(self, images: Sequence[Array], labels: Sequence[Array]) -> Score:
+    def evaluate(
+        self, images: Sequence[Array], labels: Sequence[Array], *, progress: Progress | None = None
+    ) -> Score:
         count = len(self.classes)
-        scores = (
-            Score.of_pixels(self.interpret(image).labels, truth, count)
-            for image, truth in checked_pairs(images, labels, count)
-        )
-        return sum(scores, Score(np.zeros((count + 1, count), int)))
+        score = Score(np.zeros((count + 1, count), int))
+        for done, (image, truth) in enumerate(checked_pairs(images, labels, count), 1):
+            score += Score.of_pixels(self.interpret(image).labels, truth, count)
+            if progress:
+                progress("interpreting", done, len(images))
+        return score
 
     def with_schemas(self, schemas: PathLike | Iterable[Schema]) -> "Interpreter":
         """With these in place of any written before. Hierarchy and evidence apply at once, with no learning."""
@@ -210,8 +212,11 @@ def course_of(
         if (truth != UNLABELLED).any():
             image = at_working_size(image, min(truth.size, MAX_WORKING_PIXELS))
             pairs.append((image, resized_labels(truth, image.shape)))
-    if not pairs:
-        raise InputError(f"no pixel is labelled: all are {UNLABELLED}; check the label images")
+    if len({label for _, truth in pairs for label in np.unique(truth[::2, ::2])} - {UNLABELLED}) < 2:
+        raise InputError(
+            f"the labels show fewer than two classes; {UNLABELLED} means unlabelled, so number a black and "
+            'white mask 0 and 1, or list its classes like {"floor": 0, "part": 255}'
+        )
     pixels = min(int(np.median([truth.size for _, truth in pairs])), MAX_WORKING_PIXELS)
     shrunk = [at_working_size(image, pixels) for image, _ in pairs]
     truths = [resized_labels(truth, image.shape) for image, (_, truth) in zip(shrunk, pairs, strict=True)]

@@ -21,9 +21,9 @@ from apercu.scene.scores import Score, tally
 
 FOLDS = 3
 BALANCE = 0.4  # a class weighs as its pixels to the power 1 - BALANCE
-VIEWS, VIEWS_WITH_NETWORK, MAX_VIEWS_EACH = 400, 200, 20
-MAX_ROWS, MAX_ROWS_EACH = 240_000, 700
-TRIAL_PHOTOS, MAX_PHOTOS = 36, 150  # that choose a network, and that teach the schemas
+VIEWS, VIEWS_WITH_NETWORK, MAX_VIEWS_EACH = 300, 200, 20
+MAX_ROWS, MAX_ROWS_EACH = 240_000, 600
+TRIAL_PHOTOS, MAX_PHOTOS = 36, 100  # that choose a network, and that teach the schemas
 IOU_A_DOUBLING = 0.008  # what twice the time must buy
 _MIRROR = 4  # inputs that tell a mirrored view, since traffic keeps to one side and writing runs one way
 

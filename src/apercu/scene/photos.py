@@ -8,7 +8,7 @@ import numpy as np
 
 from apercu.arrays import Array, checked_colors
 from apercu.errors import InputError
-from apercu.scene.scores import UNLABELLED
+from apercu.io.labels import UNLABELLED
 
 MAX_WORKING_PIXELS = 480 * 360
 MIN_SIDE = 32

@@ -11,8 +11,8 @@ from apercu.compiled import kernel
 from apercu.engine.context import Context, Setup, shared_setup
 from apercu.engine.sources import generator
 
-STEP = 10  # pixels between neighbouring regions
-COMPACTNESS = 14.0  # the colour difference, in 8-bit Lab, that counts as much as one step of distance
+STEP = 12  # pixels between neighbouring regions
+COMPACTNESS = 13.0  # the colour difference, in 8-bit Lab, that counts as much as one step of distance
 CELL = 4  # pixels; maps that are summed over boxes have one value a cell
 
 
@@ -106,7 +106,7 @@ def regions(context: Context) -> Regions:
     index = (down[:, None] * (across[-1] + 1) + across).astype(np.int32)
     totals = _totals(planes, index, index[-1, -1] + 1)
     for _ in range(3):
-        _assign(planes, totals / np.maximum(totals[:, 5:], 1), STEP + 2, (COMPACTNESS / STEP) ** 2, index)
+        _assign(planes, totals / np.maximum(totals[:, 5:], 1), STEP + 1, (COMPACTNESS / STEP) ** 2, index)
         totals = _totals(planes, index, len(totals))
     used = totals[:, 5] > 0
     means = totals[used] / totals[used, 5:]
@@ -116,7 +116,7 @@ def regions(context: Context) -> Regions:
 
 @generator("region", needs=["photo"], general=True)
 def superpixels(context: Context) -> dict[str, Array]:
-    """Cuts the photo into regions of even colour, about ten pixels across."""
+    """Cuts the photo into regions of even colour, about twelve pixels across."""
     return {"region": np.arange(len(regions(context)))}
 
 

@@ -87,8 +87,11 @@ def look_alike_beliefs(context: Context) -> Array:
     )
     looks = (looks - looks.mean(0)).astype(np.float32)
     halves = (looks**2).sum(1) / 2
-    likeness = np.exp(np.maximum(looks @ looks[::5].T - halves[:, None] - halves[::5], -30))
-    return log_odds_of((likeness @ chances[::5] + 0.2 * chances) / (likeness.sum(1, keepdims=True) + 0.2))
+    ones, some = np.ones_like(halves), slice(None, None, 7)
+    likeness = np.c_[looks, -halves, ones] @ np.c_[looks, ones, -halves][some].T
+    np.exp(np.maximum(likeness, np.full(likeness.shape[1], -30, np.float32), out=likeness), out=likeness)
+    sums = likeness @ np.c_[chances, ones][some]
+    return log_odds_of((sums[:, :-1] + 0.15 * chances) / (sums[:, -1:] + 0.15))
 
 
 @verifier("candidate", name="look-alikes", measures=[Measure("look-alikes", spread=_OWN)])

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from apercu.arrays import Array
 from apercu.engine.workbench import Call
@@ -31,8 +34,14 @@ class Scene:
     labels: Array  # (h, w) numbers of classes; 255 where there is no answer
     hypotheses: Sequence[Hypothesis]  # each at the position of its id
     trace: Sequence[Call] = field(repr=False)  # every source that was called
-    _mask: Callable[[int], Array] = field(repr=False)
+    _owners: Callable[[], Array] = field(repr=False)
     _evidence: Callable[[int], list[Finding]] = field(repr=False)
+    details: dict[int, Any] = field(default_factory=dict, repr=False)  # on a tabletop: a Found or an Analysis
+
+    @cached_property
+    def owners(self) -> Array:
+        """(h, w) ids of the objects that the pixels show, or -1."""
+        return self._owners()
 
     def find(self, name: str) -> list[Hypothesis]:
         """One section of the blackboard: the hypotheses of a class, a general class or a scene."""
@@ -40,7 +49,11 @@ class Scene:
 
     def mask(self, hypothesis: Hypothesis | int) -> Array:
         """(h, w) booleans. A scene's pixels are those of its parts."""
-        return self._mask(self._number(hypothesis))
+        number = self._number(hypothesis)
+        own = self.owners == number
+        return (
+            own if own.any() else np.logical_or.reduce([own, *map(self.mask, self.hypotheses[number].parts)])
+        )
 
     def evidence(self, hypothesis: Hypothesis | int) -> list[Finding]:
         return self._evidence(self._number(hypothesis))
@@ -60,5 +73,10 @@ class Scene:
         hypotheses = [
             h.to_document() | {"evidence": list(map(told, self.evidence(h)))} for h in self.hypotheses
         ]
+        for number, detail in self.details.items():
+            if hasattr(detail, "camera_from_model"):
+                hypotheses[number]["camera_from_model"] = detail.camera_from_model.tolist()
+            else:
+                hypotheses[number]["cylinders"] = [cylinder.name for cylinder in detail.cylinders]
         height, width = self.labels.shape
         return {"width": width, "height": height, "classes": self.classes, "hypotheses": hypotheses}

@@ -8,8 +8,6 @@ import numpy as np
 
 from apercu.arrays import Array
 
-UNLABELLED = 255
-
 
 def tally(groups: Array, size: int, labels: Array, classes: int) -> Array:
     """(size, classes) counts of each label in each group, without unlabelled pixels."""

@@ -14,8 +14,8 @@ from apercu.engine.context import Context
 from apercu.engine.sources import Catalog
 from apercu.engine.store import Rows
 from apercu.learning.explore import compile_record, visit
-from apercu.learning.record import Case, Truth
-from apercu.learning.screening import IDLE, Screen, learn_screen
+from apercu.learning.record import Case, Record, Truth
+from apercu.learning.screening import learn_screens
 from apercu.scene.blackboard import Blackboard
 from apercu.scene.classifier import FURTHER, RegionClassifier, first_look, second_look
 from apercu.scene.evidence import fails, learn_confidence, learn_key
@@ -27,7 +27,7 @@ from apercu.scene.schemas import Hierarchy, Schema
 from apercu.scene.scores import Score, tally
 from apercu.scene.structure import contrasts, segments
 
-DRAWN_ROWS = 24_000
+DRAWN_ROWS = 20_000
 MAX_RELATED = 16  # the commonest classes, to which all schemas learn relations
 ENCLOSED, STANDING = 0.7, 0.5  # shares of a border that make a part of a whole, and of a scene
 
@@ -35,8 +35,9 @@ ENCLOSED, STANDING = 0.7, 0.5  # shares of a border that make a part of a whole,
 def learn_wholes(course: Course) -> list[Schema]:
     """A class is part of one that encloses it. Small things and what they stand on make a scene."""
     count, pixels = len(course.classes), course.pixels.sum(0)
-    below, beside = np.zeros((2, count, count))
-    for labels in (course.labels[photo] for photo in course.some(MAX_PHOTOS)):
+    (below, beside), low = np.zeros((2, count, count)), np.zeros(count)
+    for labels in course.labels:
+        low += np.bincount(labels[len(labels) // 2 :].ravel(), minlength=count)[:count]
         for borders, one, other in (
             (below, labels[:-1], labels[1:]),
             (beside, labels[:, :-1], labels[:, 1:]),
@@ -44,12 +45,17 @@ def learn_wholes(course: Course) -> list[Schema]:
             edge = (one != other) & (one < count)
             borders += tally(one[edge], count, other[edge], count)
     wholes: dict[int, str] = {}
+    is_ground = low > 0.9 * pixels  # it keeps to the lower half of the photos
     for part in np.argsort(pixels, kind="stable"):
         around = (below + below.T + beside + beside.T)[part]
         whole, ground = around.argmax(), below[part].argmax()
         if around[whole] > ENCLOSED * around.sum() and pixels[whole] > 3 * pixels[part]:
             wholes[part] = course.classes[whole]
-        elif below[part, ground] > STANDING * below[part].sum() and pixels[ground] > 3 * pixels[part]:
+        elif (
+            below[part, ground] > STANDING * below[part].sum()
+            and is_ground[ground]
+            and pixels[ground] > 2 * pixels[part]
+        ):
             wholes[part] = wholes[ground] = f"{course.classes[ground]} scene"
     return [Schema(name, part_of=wholes.get(n)) for n, name in enumerate(course.classes)]
 
@@ -63,6 +69,7 @@ class _Seen:
     """One photo, as far as the schemas have got with it."""
 
     fold: int
+    seconds: float  # of the first look
     context: Context
     board: Blackboard
     counts: Array  # (regions, classes) true pixels
@@ -94,11 +101,12 @@ class Teacher:
         photos = course.some(MAX_PHOTOS)
         self._draw = DRAWN_ROWS / (course.pixels[photos] @ course.class_weights).sum()
         self.first_looks = list(course.each("looking at unseen photos", self._first_look, photos))
+        self.seconds = float(np.median([seen.seconds for seen in self.first_looks]))
 
     def _first_look(self, photo: int) -> _Seen:
         course, fold = self.course, int(self.course.fold[photo])
         context = course.context(photo, classifier=self.members[fold])
-        board = Blackboard(first_look(context).chances)
+        board, seconds = Blackboard(first_look(context).chances), context.setup_seconds
         for source in FURTHER:
             second_look(context, source.name)
         segments(context), region_boxes(context)
@@ -107,7 +115,7 @@ class Teacher:
         weights = np.cumsum(counts * course.class_weights, axis=1)
         top = np.maximum(weights[:, -1:], 1 / self._draw)
         drawn = (weights <= top * np.random.default_rng([course.seed, photo]).random(top.shape)).sum(1)
-        seen = _Seen(fold, context, board, counts, np.where(drawn < len(course.classes), drawn, -1))
+        seen = _Seen(fold, seconds, context, board, counts, np.where(drawn < len(course.classes), drawn, -1))
         return replace(seen, context=seen.afresh())
 
     def teach(
@@ -120,13 +128,15 @@ class Teacher:
         for round_ in (VERIFY, COOPERATE)[: 1 + cooperation]:
             catalog, photos = self.catalogs[round_], [replace(p, context=p.afresh()) for p in photos]
             imposed = [
-                tuple(catalog.verifiers) if every_source else hierarchy[name].sources for name in classes
+                tuple(catalog.verifiers) if every_source else self._imposed(hierarchy[n]) for n in classes
             ]
-            work = partial(self._screen, catalog, photos, experts, imposed)
-            screens = self.course.each(f"learning to {round_}", work, range(len(classes)))
+            work = partial(self._explored, catalog, photos)
+            instances = [Instance(*numbered) for numbered in enumerate(experts)]
+            records = list(self.course.each(f"learning to {round_}", work, instances))
+            screens = learn_screens(records, self.seconds, imposed, self.course.pool.map)
             experts = [
                 replace(expert, strategies=expert.strategies | {round_: screen})
-                for expert, screen in zip(experts, list(screens), strict=True)
+                for expert, screen in zip(experts, screens, strict=True)
             ]
             instances = [Instance(*numbered) for numbered in enumerate(experts)]
             boards = [play_round(round_, catalog, instances, seen.context, seen.board) for seen in photos]
@@ -146,25 +156,24 @@ class Teacher:
             Score.of_regions((np.log(chances + 1e-30) + handicaps).argmax(1), counts),
         )
 
-    def _screen(
-        self,
-        catalog: Catalog,
-        photos: Sequence[_Seen],
-        experts: Sequence[Expert],
-        imposed: Sequence[Sequence[str] | None],
-        section: int,
-    ) -> Screen:
-        if not self.course.pixels[:, section].any():
-            return IDLE
-        instance, sources = Instance(section, experts[section]), imposed[section]
-        if not self.course.validates and sources is None:  # nothing can be shown to pay, or not to
-            sources = [source.name for source in FURTHER]
-        cases = [
-            Case(str(n), instance.seeing(p.context, p.board), partial(p.truth, section), group=str(p.fold))
+    def _imposed(self, schema: Schema) -> Sequence[str] | None:
+        if not self.course.pixels[:, self.course.classes.index(schema.name)].any():
+            return ()
+        if schema.sources is None and not self.course.validates:  # nothing can be shown to pay, or not to
+            return [source.name for source in FURTHER]
+        return schema.sources
+
+    def _explored(self, catalog: Catalog, photos: Sequence[_Seen], instance: Instance) -> Record:
+        cases = (
+            Case(
+                str(n),
+                instance.seeing(p.context, p.board),
+                partial(p.truth, instance.section),
+                group=str(p.fold),
+            )
             for n, p in enumerate(photos)
-        ]
-        record = compile_record(catalog, (visit(catalog, case) for case in cases))
-        return learn_screen(record, sharers=len(experts), imposed=None if sources is None else tuple(sources))
+        )
+        return compile_record(catalog, (visit(catalog, case) for case in cases))
 
     def _handicaps(self, log_chances: Array, counts: Array) -> Array:
         """What each class should be given, in log-odds, for the best mean IoU."""

@@ -1,0 +1,196 @@
+"""`Tabletop`: what is on a table, what stands on what, what hides what, and what is unknown."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.engine.context import Context
+from apercu.engine.store import Rows
+from apercu.engine.workbench import Workbench
+from apercu.errors import InputError
+from apercu.geometry.frame import Frame
+from apercu.geometry.poses import moved
+from apercu.io.labels import UNLABELLED
+from apercu.scene import table_sources as sources
+from apercu.scene.blackboard import Hypothesis
+from apercu.scene.result import Finding, Scene
+from apercu.scene.surfaces import Cells, Footprint, Plane, cells
+from apercu.scene.table_sources import FAMILIAR, Thing
+
+if TYPE_CHECKING:
+    from apercu.pose.locator import Locator
+    from apercu.shape.classifier import ShapeClassifier
+
+SUPPORT, BACKDROP, UNKNOWN = "support surface", "backdrop", "unknown"
+MIN_EDGE = 5  # cells of occluding edge
+
+
+@dataclass
+class _Post:
+    """A hypothesis while the schemas are still relating it to the others."""
+
+    name: str
+    kind: str
+    confidence: float
+    cells: Array
+    body: Array  # points of all of it that is known, seen or not
+    findings: list[Finding] = field(default_factory=list)
+    detail: Any = None
+    relations: list[tuple[str, int]] = field(default_factory=list)
+
+
+class Tabletop:
+    """A schema for support surfaces, one for each object that `locator` knows, and one for each class of
+    `classifier`. Either may be left out. Whatever else stands there is "unknown".
+    """
+
+    def __init__(self, locator: "Locator | None" = None, classifier: "ShapeClassifier | None" = None) -> None:
+        if not (locator is None or hasattr(locator, "locate")) or not (
+            classifier is None or hasattr(classifier, "classes_")
+        ):
+            raise InputError("give a learned Locator and then a fitted ShapeClassifier; either may be None")
+        self.locator, self.classifier = locator, classifier
+        names = [*(locator.models if locator else ()), *map(str, classifier.classes_ if classifier else ())]
+        self.classes = tuple(dict.fromkeys([SUPPORT, BACKDROP, UNKNOWN, *names]))
+        if len(self.classes) > UNLABELLED:
+            raise InputError(f"a tabletop has room for {UNLABELLED - 3} objects and classes; learn fewer")
+
+    def interpret(self, frame: Frame) -> Scene:
+        """Labels and boxes lie on the frame's own images, which have no lens distortion."""
+        if not isinstance(frame, Frame) or frame.depth is None:
+            raise InputError("a tabletop needs a depth image: give apercu.Frame(camera=..., depth=...)")
+        experts = {"locator": self.locator, "classifier": self.classifier}
+        offers = ["depth", *(name for name, expert in experts.items() if expert is not None)]
+        bench = Workbench(Context(offers, frame=frame, analyses={}, **experts))
+        context = bench.context
+        known = bench.generate(sources.known_objects, ())
+        wholes = bench.generate(sources.standing_lumps, (bench.generate(sources.support_surfaces, ()),))
+        readings = Rows(wholes.table, np.r_[wholes.ids, bench.generate(sources.pieces, (wholes,)).ids])
+        if bench.ready(sources.shape_class):
+            bench.measure(sources.shape_class, readings)
+        others = bench.select(sources.whole_or_pieces, readings)
+
+        grid, (level, upright) = cells(context), sources.planes(context)
+        things = [thing for rows in (known, others) if rows for thing in rows["thing"]]
+        posts = [_surface(grid, plane, SUPPORT) for plane in level] + [
+            _object(context, thing) for thing in things
+        ]
+        objects = range(len(level), len(posts))
+        posts += [_surface(grid, plane, BACKDROP) for plane in upright]
+        owner = np.full(len(grid.points), -1)
+        for number in [*range(objects.stop, len(posts)), *range(objects.stop)]:
+            owner[posts[number].cells] = number
+        for front, back in _occlusions(grid, owner, objects):
+            posts[front].relations.append(("hides", back))
+        for number in objects if level else ():
+            _stand(grid, posts, number, objects, level)
+        return self._scene(frame.depth.shape, grid, posts, owner, bench)
+
+    def _scene(
+        self, shape: Sequence[int], grid: Cells, posts: list[_Post], owner: Array, bench: Workbench
+    ) -> Scene:
+        def enlarged(by_cell: Array) -> Array:
+            return (
+                by_cell.reshape(grid.shape)
+                .repeat(grid.stride, 0)
+                .repeat(grid.stride, 1)[: shape[0], : shape[1]]
+            )
+
+        hypotheses = []
+        for number, post in enumerate(posts):
+            rows, columns = np.divmod(post.cells, grid.shape[1])
+            corners = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]) * grid.stride
+            left, top, right, bottom = np.minimum(corners, [shape[1], shape[0]] * 2).tolist()
+            x, y, z = ((post.body.min(0) + post.body.max(0)) / 2).tolist()
+            facts = (
+                post.confidence,
+                (left, top, right, bottom),
+                len(post.cells) * grid.stride**2,
+                (post.kind,),
+            )
+            hypotheses.append(
+                Hypothesis(number, post.name, *facts, relations=tuple(post.relations), position=(x, y, z))
+            )
+        numbers = np.uint8([*(self.classes.index(post.name) for post in posts), UNLABELLED])
+        return Scene(
+            self.classes,
+            enlarged(numbers[owner]),
+            hypotheses,
+            bench.trace,
+            lambda: enlarged(owner),
+            lambda number: posts[number].findings,
+            {number: post.detail for number, post in enumerate(posts) if post.detail is not None},
+        )
+
+
+def _surface(grid: Cells, plane: Plane, name: str) -> _Post:
+    """Confidence is the share of the points near the plane that also face its way."""
+    near = grid.grown(plane.cells, 1) & (abs(plane.heights(grid.points)) < grid.slack)
+    findings = [Finding("measure", "share of the frame", float(plane.cells.mean()))]
+    findings.append(Finding("measure", "metres from the camera", -plane.offset))
+    flatness = float(plane.cells.sum() / max(near.sum(), plane.cells.sum()))
+    return _Post(name, "surface", flatness, np.flatnonzero(plane.cells), grid.points[plane.cells], findings)
+
+
+def _object(context: Context, thing: Thing) -> _Post:
+    if found := thing.found:
+        findings = [Finding("log-odds", name, value) for name, value in found.evidence.weights.items()]
+        body = moved(found.camera_from_centred, found.model.mesh.extremes)
+        return _Post(found.name, "object", found.confidence, thing.cells, body, findings, found)
+    body, analysis = cells(context).points[thing.cells], context.analyses.get(thing)
+    if analysis is None:
+        return _Post(UNKNOWN, "object", 0.0, thing.cells, body)
+    findings = [Finding("measure", "cylinders", len(analysis.cylinders))]
+    findings += [
+        Finding("measure", f"chance of {name}", p) for name, p in list(analysis.probabilities.items())[:3]
+    ]
+    name, confidence = (
+        (str(analysis.label), analysis.confidence) if analysis.confidence >= FAMILIAR else (UNKNOWN, 0.0)
+    )
+    return _Post(name, "object", confidence, thing.cells, body, findings, analysis)
+
+
+def _occlusions(grid: Cells, owner: Array, objects: range) -> list[tuple[int, int]]:
+    """Pairs of objects, front then back, between which depth jumps. A sensor may lose a few cells at the jump."""
+    depth, size = grid.points[:, 2], objects.stop
+    seen = np.flatnonzero((owner >= objects.start) & (owner < size) & (depth > 0))
+    votes = np.zeros((size, size))
+    for step in (sign * 3 * along for sign in (1, -1) for along in (1, grid.shape[1])):
+        beside = (seen + step).clip(0, len(owner) - 1)
+        edge = np.isin(owner[beside], objects) & (owner[beside] != owner[seen])
+        edge &= depth[beside] - depth[seen] > 4 * grid.slack[seen]
+        np.add.at(votes, (owner[seen[edge]], owner[beside[edge]]), 1)
+    return [(int(a), int(b)) for a, b in np.argwhere((votes >= MIN_EDGE) & (votes > 2 * votes.T))]
+
+
+def _stand(grid: Cells, posts: list[_Post], number: int, objects: range, level: list[Plane]) -> None:
+    """It stands on the highest object that lies under its middle, or else on the surface below it.
+
+    One that is seen to clear that surface, as something in a hand does, stands on nothing.
+    """
+    post = posts[number]
+    below = [n for n, plane in enumerate(level) if np.median(plane.heights(post.body)) > 0]
+    if not below:
+        return
+    plane, slack = level[below[-1]], float(grid.slack[post.cells].max())
+
+    def span(other: _Post) -> Array:
+        return np.quantile(plane.heights(other.body), [0.01, 0.99])
+
+    (base, top), middle = span(post), Footprint(plane.plan(post.body)).corners.mean(0)
+    post.findings.append(Finding("measure", "metres from its base to the surface", float(base)))
+    is_hidden = any(("hides", number) in other.relations for other in posts)
+    reach = np.inf if is_hidden else 3 * slack + 0.5 * (top - base)
+    under = [
+        (span(posts[other])[1], other)
+        for other in objects
+        if base > 2 * slack
+        and span(posts[other])[0] < base - slack
+        and base - reach < span(posts[other])[1] < top
+        and Footprint(plane.plan(posts[other].body)).holds(middle, slack)
+    ]
+    if under or base < reach:
+        post.relations.append(("on", max(under)[1] if under else below[-1]))
