@@ -1,5 +1,6 @@
 """The top-down loop: project a pose, predict its lines, seek them among the segments, and refine."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -50,6 +51,17 @@ def predicted(
     size = camera.width, camera.height
     lines = wire.ends, wire.normals, wire.kinds
     return _predict(*lines, np.ascontiguousarray(pose), camera.intrinsics, size, limits, float(spacing_px))
+
+
+def unbroken(samples: Array, pixels: Array) -> Iterator[tuple[int, Array]]:
+    """The edge and the (2, 2) ends of each run of `predicted` samples, given their pixels."""
+    steps = np.linalg.norm(np.diff(pixels, axis=0), axis=1)
+    breaks = (np.diff(samples[:, 3]) != 0) | (steps > 1.5 * samples[1:, 4])
+    for run in np.split(np.arange(len(samples)), np.flatnonzero(breaks) + 1):
+        if len(run):
+            start, end = pixels[run[[0, -1]]]
+            half = (end - start) / (2 * len(run) - 2) if len(run) > 1 else np.full(2, 0.5)
+            yield int(samples[run[0], 3]), np.array([start - half, end + half])
 
 
 def fitted(

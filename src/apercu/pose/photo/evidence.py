@@ -16,7 +16,6 @@ _DRAWN_OFF /= _DRAWN_OFF.sum()
 class LineEvidence(NamedTuple):
     total: float
     weakest: float  # the part of it that holds the pose in the direction where there is least
-    share: float  # of the wire frame's length in sight that lies on segments
 
 
 def line_evidence(support: Support) -> LineEvidence:
@@ -26,8 +25,7 @@ def line_evidence(support: Support) -> LineEvidence:
     ratios = np.log(fits @ _DRAWN_OFF / (fits.mean(1) + 0.007 * np.expm1(keen)))
     ratios = np.minimum(ratios, ratios * (1 - support.borrowed) ** 2)
     weakest = np.linalg.eigvalsh((support.tangents.T * ratios) @ support.tangents)[0]
-    share = support.lengths @ support.found[:, BINS // 2] / max(support.lengths.sum(), 1)
-    return LineEvidence(float(ratios.sum()), float(weakest), float(share))
+    return LineEvidence(float(ratios.sum()), float(weakest))
 
 
 def likeness(scores: Array, errors_px: Array, weight: float) -> float:

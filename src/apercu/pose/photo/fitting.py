@@ -8,7 +8,7 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.geometry.camera import Camera
-from apercu.geometry.poses import rotation_about
+from apercu.geometry.poses import moved, rotation_about
 from apercu.pose.photo import edges
 from apercu.pose.photo.adjust import adjusted, point_ties
 from apercu.pose.photo.evidence import LineEvidence, likeness, line_evidence
@@ -67,14 +67,14 @@ class Fitter:
         )
         return Placed(pose, zoom), ties
 
-    def jostled(self, at: Placed, tries: int = 8) -> Placed:
+    def jostled(self, at: Placed, tries: int = 9) -> Placed:
         """The best of several fits from nearby, since a frame or a moulding offers an edge several lines."""
         rng, best = np.random.default_rng(0), self.lines(at, 10.0).total
-        for _ in range(tries):
-            pose, stride = at.pose.copy(), 2 * self.tolerance_px(at.pose)
+        for reach in np.resize([2.0, 3.0, 5.0], tries):
+            pose, stride = at.pose.copy(), 0.6 * reach * self.tolerance_px(at.pose)
             pose[:3, 3] += rng.normal(size=3) * (1, 1, 2.5) * stride * pose[2, 3] / self.camera.fx
             pose[:3, :3] = rotation_about(rng.normal(size=3), 4 * stride / self.size_px(pose)) @ pose[:3, :3]
-            trial = self.on_lines(Placed(pose, at.zoom), (3, 2, 1.5, 1.5), 12.0)[0]
+            trial = self.on_lines(Placed(pose, at.zoom), (reach + 1, reach, 2, 1.5, 1.5), 14.0)[0]
             if (evidence := self.lines(trial, 10.0).total) > best:
                 at, best = trial, evidence
         return at
@@ -85,6 +85,16 @@ class Fitter:
         return self._lines(
             traced_segments(self.context), zoomed(self.camera, at.zoom), at.pose, spacing_px, limits
         )
+
+    def in_photo(self, at: Placed) -> float:
+        """The share of the wire frame that faces the camera and lies within the photo."""
+        wire, camera = self.target.wire, zoomed(self.camera, at.zoom)
+        ends = moved(at.pose, wire.ends.reshape(-1, 3)).reshape(-1, 2, 3)
+        facing = np.einsum("nkd,nd->nk", wire.normals @ at.pose[:3, :3].T, ends[:, 0]).min(1) <= 0
+        points = ends[facing, :1] + np.array([[0.1], [0.5], [0.9]]) * np.diff(ends[facing], axis=1)
+        pixels = camera.project(points)
+        inside = (points[..., 2] > 0) & ((pixels >= 0) & (pixels < (camera.width, camera.height))).all(-1)
+        return float(inside.mean()) if inside.size else 0.0
 
     def second_lines(self, at: Placed) -> LineEvidence:
         camera, pose = second_photo(self.context).camera, self.context.frame.second_from_camera @ at.pose

@@ -1,4 +1,4 @@
-"""From guesses to answers: each is fitted, set against its rivals, verified and polished."""
+"""From guesses to answers: each is fitted, set against its rivals and verified."""
 
 from typing import Any
 
@@ -9,7 +9,6 @@ from apercu.engine.context import Context
 from apercu.engine.sources import Measure, generator, selector, verifier
 from apercu.engine.store import Rows
 from apercu.geometry.pose_error import surface_error
-from apercu.pose.photo.adjust import FOCAL_DOUBT, adjusted, residuals
 from apercu.pose.photo.anchors import Columns
 from apercu.pose.photo.fitting import Fitter, Placed
 from apercu.pose.photo.line_route import distinct
@@ -18,49 +17,60 @@ from apercu.pose.photo.scene import outline, overlap
 
 Fit = dict[str, Any]
 GUESSES = (4, 8)
-PATCHES, QUICK_PATCHES, FINAL_PATCHES = 120, 40, 400
-RIVALS, ROUNDS = 2, 3  # fitted in full in each round
+PATCHES, QUICK_PATCHES = 120, 40
+RIVALS, ROUNDS = 3, 3  # fitted in full in each round
+CONTENDERS, TRIES, SURE_LIKENESS = 5, 18, 30.0
 SAME_POSE = 0.04  # diameters of mean surface distance
 SAME_PLACE = 0.4  # of the smaller outline, that two copies of an object do not share
-LINES_BESIDE_LOOK = 0.01  # the weight of a line's sample, when patches hold the pose too
 
 # Neighbouring edges and patches are far from independent, so each ratio counts for a fraction.
-BIAS = -6.5
-LINES, WEAKEST, LIKENESS, SECOND = (
-    Measure("line evidence", 0.5, 0.01),
-    Measure("weakest direction", 0.5, 0.01),
-    Measure("likeness", 0.25, 0.005),
-    Measure("second view's evidence", 0.2, 0.01),
-)
+BIAS = -6.0
+LINES = Measure("line evidence", 0.5, 0.01)
+WEAKEST = Measure("weakest direction", 0.5, 0.01)
+FRAMED = Measure("part in the photo", 3.0, 0.05)  # a few lines at the photo's edge fit too easily
+LIKENESS = Measure("likeness", 0.25, 0.005)
+SECOND = Measure("second view's evidence", 0.2, 0.01)
 
 
 def merit(fit: Fit | Columns) -> Any:
     """The log-odds that the priors give, before rivals are counted."""
-    return BIAS + sum(measure.weight * fit[measure.name] for measure in (LINES, WEAKEST, LIKENESS, SECOND))
+    measures = LINES, WEAKEST, FRAMED, LIKENESS, SECOND
+    return BIAS + sum(measure.weight * fit[measure.name] for measure in measures)
 
 
-def _fit(fitter: Fitter, at: Placed, guess: int) -> Fit:
+def _fit(fitter: Fitter, at: Placed, guess: int, tries: int = 0) -> Fit:
     """Patches place the object if it looks right, because they are surer than a drawing's lines."""
     offers, limits, likeness = fitter.context.offers, fitter.limits(at), 0.0
     if "look" in offers:
         alike, _, likeness = fitter.on_look(at, PATCHES, limits)
         at = alike if likeness > 0 else at
     lined = fitter.on_lines(at, (3, 2, 1.5, 1.5), limits=limits)[0]
-    lines = fitter.lines(lined, limits=limits)
-    if likeness <= 0 < lines.total:
-        lined = fitter.jostled(lined)
-        lines = fitter.lines(lined, limits=limits)
-    at = at if likeness > 0 else lined
+    lined = fitter.jostled(lined, tries) if tries else lined
+    lines, at = fitter.lines(lined, limits=limits), at if likeness > 0 else lined
     return {
         "pose": at.pose,
         "zoom": at.zoom,
         "parents": guess,
-        "share": lines.share,
+        "tries": tries,
         LINES.name: lines.total,
         WEAKEST.name: min(lines.weakest - 2, 0.0),
+        FRAMED.name: np.log(np.clip(fitter.in_photo(at) / 0.35, 0.05, 1)),
         LIKENESS.name: likeness,
         SECOND.name: fitter.second_lines(lined).total if "second" in offers else 0.0,
     }
+
+
+def _ranked(fitter: Fitter, fits: list[Fit]) -> list[Fit]:
+    """Best first. Those that lead on lines alone get a longer search, so that all are compared at their best."""
+    fits = sorted(fits, key=merit, reverse=True)
+    for n, fit in enumerate(fits[:CONTENDERS]):
+        if not fit["tries"] and fits[0][LIKENESS.name] <= SURE_LIKENESS and fit[LINES.name] > 0:
+            fits[n] = max(
+                _fit(fitter, Placed(fit["pose"], fit["zoom"]), fit["parents"], TRIES),
+                fit | {"tries": TRIES},
+                key=merit,
+            )
+    return sorted(fits, key=merit, reverse=True)
 
 
 def _rivals_of(fitter: Fitter, fit: Fit) -> list[Placed]:
@@ -69,10 +79,10 @@ def _rivals_of(fitter: Fitter, fit: Fit) -> list[Placed]:
     for pose in poses[fitter.context.admits(poses)]:
         rivals.append(fitter.on_lines(Placed(pose, fit["zoom"]), (9, 6, 4, 2.5, 2), 14.0)[0])
         scores.append(LINES.weight * fitter.lines(rivals[-1], 12.0).total)
-    best = np.argsort(np.negative(scores), kind="stable")[: 3 * RIVALS].tolist()
+    best = np.argsort(np.negative(scores), kind="stable")[: 2 * RIVALS].tolist()
     for n in best if fit[LIKENESS.name] > 0 else ():
         scores[n] += LIKENESS.weight * fitter.on_look(rivals[n], QUICK_PATCHES)[2]
-    serious = [n for n in best if scores[n] > 0.35 * (merit(fit) - BIAS)]
+    serious = [n for n in best if scores[n] > 0.35 * (merit(fit) - BIAS) - 4]
     return [rivals[n] for n in sorted(serious, key=lambda n: -scores[n])[:RIVALS]]
 
 
@@ -100,13 +110,14 @@ def fit_with_rivals(context: Context, guesses: Rows) -> Columns:
         _fit(fitter, Placed(*row), n)
         for n, row in enumerate(zip(guesses["pose"], guesses["zoom"], strict=True))
     ]
+    fits = _ranked(fitter, fits)
     for _ in range(ROUNDS):
-        best = max(fits, key=merit)
+        best = fits[0]
         if best is leader or merit(best) < BIAS:
             break
         leader = best
-        fits += [_fit(fitter, at, best["parents"]) for at in _rivals_of(fitter, best)]
-    fits = sorted((fit for fit in fits if context.admits(fit["pose"][None])[0]), key=lambda fit: -merit(fit))
+        fits = _ranked(fitter, fits + [_fit(fitter, at, best["parents"]) for at in _rivals_of(fitter, best)])
+    fits = [fit for fit in fits if context.admits(fit["pose"][None])[0]]
     return {name: np.array([fit[name] for fit in fits]) for name in (fits[0] if fits else ())}
 
 
@@ -115,10 +126,10 @@ def best_fits(context: Context, rows: Rows) -> Array:
     return np.arange(len(rows))
 
 
-@verifier("pose", measures=[LINES, WEAKEST], bias=BIAS, essential=True)
+@verifier("pose", measures=[LINES, WEAKEST, FRAMED], bias=BIAS, essential=True)
 def wire_frame_in_place(context: Context, rows: Rows) -> Array:
     """Whether the model's edges lie on segments more than they would a little to one side."""
-    return np.c_[rows[LINES.name], rows[WEAKEST.name]]
+    return np.c_[rows[LINES.name], rows[WEAKEST.name], rows[FRAMED.name]]
 
 
 @verifier("pose", measures=[LIKENESS], needs=["look"], essential=True)
@@ -162,47 +173,6 @@ def contest(context: Context, rows: Rows, log_odds: Array) -> list[int]:
     for place in range(len(rows)):
         kept += [] if any(_crowd(context, rows.take([place, other])) for other in kept) else [place]
     return kept
-
-
-def polish(fitter: Fitter, at: Placed, *, by_look: bool) -> Fit:
-    limits, ties = fitter.limits(at), np.empty((0, 7))
-    for _ in range(2 * by_look):
-        at, ties, _ = fitter.on_look(at, FINAL_PATCHES, limits, finely=True)
-    lined, on_lines = fitter.on_lines(at, (2,) if by_look else (2, 2, 1.5, 1.5, 1.5, 1.2, 1.2), 4.0, limits)
-    ties = np.r_[ties, on_lines * ((1,) * 6 + (LINES_BESIDE_LOOK if by_look else 1,))]
-    reach = 1.5 if by_look else 1.2 * fitter.tolerance_px(at.pose)
-    pose, zoom, information = adjusted(fitter.camera, *(at if by_look else lined), ties, (reach,) * 5)
-    errors = residuals(zoomed(fitter.camera, zoom), pose, ties)
-    weights = ties[:, 6] * (np.abs(errors) < 2 * reach)
-    noise = np.sqrt((weights @ errors**2 + 1) / (weights.sum() + 1))
-    vague = np.diag(
-        1
-        / np.r_[
-            np.ones(3),
-            np.full(3, fitter.context.model.diameter),
-            FOCAL_DOUBT if fitter.camera.focal_is_estimate else 1e-9,
-        ]
-        ** 2
-    )
-    carried = np.c_[np.eye(6), np.eye(6)[5] * pose[2, 3]]  # a zoom draws the object back
-    return {
-        "pose": pose,
-        "zoom": zoom,
-        "covariance": carried @ np.linalg.inv(information / noise**2 + vague) @ carried.T,
-        "rms_error": noise * fitter.context.frame.camera.fx / fitter.camera.fx,
-    }
-
-
-@generator("polished pose", inputs=["pose"])
-def polish_in_the_photo(context: Context, rows: Rows, log_odds: Array) -> Columns:
-    """Fits patches and lines together, to a fraction of a pixel."""
-    given = zip(rows["pose"], rows["zoom"], rows[LIKENESS.name], strict=True)
-    fits = [
-        polish(Fitter(context), Placed(pose, zoom), by_look=likeness > 0) for pose, zoom, likeness in given
-    ]
-    return {name: np.array([fit[name] for fit in fits]) for name in fits[0]} | {
-        "parents": np.arange(len(rows))
-    }
 
 
 SOURCES = (

@@ -12,12 +12,13 @@ from apercu.pose.photo import anchors, vanishing
 from apercu.pose.photo.anchors import Columns
 from apercu.pose.photo.fitting import Fitter, Placed
 from apercu.pose.photo.picture import rays
-from apercu.pose.photo.placing import placements
+from apercu.pose.photo.placing import placements, ranks_within
 from apercu.pose.photo.scene import grey_photo, is_open, segment_map, traced_segments
 
 MAX_SEGMENTS = 2500
-CORNERS = (300, 120, 60)  # for the best orientation, the second and the third
-PLACEMENTS = 600
+CORNERS = (400, 120, 60)  # for the best orientation, the second and the third
+NEIGHBOURS_PX = 64
+PLACEMENTS = 1000
 APART = 0.012  # of the object's size in the photo, between poses that are worth trying apart
 
 
@@ -26,8 +27,10 @@ def joined(tables: Sequence[Columns]) -> Columns:
 
 
 def strongest_open(context: Context, found: Columns, strength: Array, count: int) -> Columns:
+    """Each counts for less behind its stronger neighbours, so that no part of the photo goes without."""
     free = np.flatnonzero(is_open(context, rays(grey_photo(context).camera.intrinsics, found["pixel"])))
-    best = free[np.argsort(-strength[free], kind="stable")[:count]]
+    behind = ranks_within(np.floor(found["pixel"][free] / NEIGHBOURS_PX) @ (1, 1e4), strength[free])
+    best = free[np.argsort(-strength[free] / (1 + behind / 6), kind="stable")[:count]]
     return {name: column[best] for name, column in found.items()}
 
 
@@ -108,7 +111,7 @@ def geometric_matching(context: Context, found: Rows) -> Columns:
     return {"pose": poses[allowed], "zoom": found["zoom"][anchor[allowed]], "score": scores[allowed]}
 
 
-@selector("placement", keeps=(80, 160))
+@selector("placement", keeps=(160,))
 def distinct_placements(context: Context, rows: Rows) -> Array:
     return distinct(context, rows["pose"], 160)
 

@@ -189,7 +189,7 @@ def _seek(
                 if scores[i, j] > best:
                     top, left, best = i, j, scores[i, j]
         table[n, 0], table[n, 1], table[n, 2], table[n, 3] = u, v, 0.0, pitch
-        if 0 < min(top, left) and max(top, left) < 2 * radius:
+        if min(top, left) > 0 and max(top, left) < 2 * radius:
             du, dv = _summit(scores, top, left)
             table[n, 0], table[n, 1] = u + (left - radius + du) * pitch, v + (top - radius + dv) * pitch
             table[n, 2] = best

@@ -20,13 +20,14 @@ DIRECTIONS = 8
 MAP_SIDE = 448
 SHORTEST_PX = (7, 18, 40)  # segment in each layer of the map
 LAYER_FROM = (20.0, 55.0)  # the length of an edge, in the map's pixels, from which it reads the next layer
-FOUND = 0.65  # the chance that a point of a true edge lies on a segment
+FOUND = 0.55  # the chance that a point of a true edge lies on a segment
 UNIT = 16  # of the map, for one of log-odds
 DEPTHS, FINE_DEPTHS = 64, 8
 DEPTH_RANGE = (0.2, 1.5)  # times the depth at which the landmark's arms are as long as the anchor's
 STEREO_RANGE = (0.9, 1.1)  # times a measured depth
 MIN_SIZE = 0.15  # of the object's diameter, as a share of the photo's long side
-PROMISING = 2.0  # log-odds of the near probes
+PROMISING = 1.5  # log-odds of the near probes
+_HOPELESS = -8 * UNIT
 
 
 def surprise_map(segments: Segments, camera: Camera) -> Array:
@@ -52,6 +53,13 @@ def surprise_map(segments: Segments, camera: Camera) -> Array:
     return surprise
 
 
+def ranks_within(groups: Array, scores: Array) -> Array:
+    """For each, how many of its group score higher."""
+    order, ranks = np.lexsort((-scores, groups)), np.empty(len(scores), int)
+    ranks[order] = np.arange(len(scores)) - np.searchsorted(groups[order], groups[order])
+    return ranks
+
+
 def _map_camera(camera: Camera) -> Camera:
     return scaled_camera(camera, min(MAP_SIDE / max(camera.width, camera.height), 1))
 
@@ -73,8 +81,11 @@ def placements(
     scores, depths = _slide(
         frames, sight, lenses, ranges, landmarks.probes, surprise.ravel(), surprise.shape[2:]
     )
-    best = np.argsort(-scores, axis=None, kind="stable")[: min(count, (scores > 0).sum())]
-    anchor, landmark = np.unravel_index(best, scores.shape)
+    anchor, landmark = np.nonzero(scores > _HOPELESS)
+    # A close view has fewer probes in the photo, and so lower scores. Each octave of distance takes its turn.
+    behind = ranks_within(np.floor(np.log2(depths[anchor, landmark] / diameter)), scores[anchor, landmark])
+    best = np.lexsort((-scores[anchor, landmark], behind))[:count]
+    anchor, landmark = anchor[best], landmark[best]
     camera_from_landmark = pose_from(frames[anchor], sight[anchor] * depths[anchor, landmark, None])
     poses = camera_from_landmark @ inverse(landmarks.model_from_landmark)[landmark]
     return poses, anchor, scores[anchor, landmark] / UNIT
@@ -159,7 +170,7 @@ def _slide(
     size: tuple[int, int],
 ) -> tuple[Array, Array]:
     """The best score and its depth, for each anchor and landmark."""
-    best, best_depth = np.zeros(ranges.shape[:2], np.int32), np.zeros(ranges.shape[:2])
+    best, best_depth = np.full(ranges.shape[:2], _HOPELESS, np.int32), np.zeros(ranges.shape[:2])
     depths, fine = np.empty(DEPTHS, np.float32), np.empty(FINE_DEPTHS, np.float32)
     places, scores, totals = (
         np.empty(DEPTHS, np.uint32),

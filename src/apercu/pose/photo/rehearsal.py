@@ -161,13 +161,9 @@ def _paint(grey: Array, camera: Camera, prop: Prop, rng: np.random.Generator) ->
             camera.project(moved(prop.pose, samples[:, :3])),
             rng.random(len(prop.wire.ends)) < 0.15,
         )
-        breaks = (np.diff(samples[:, 3]) != 0) | (np.linalg.norm(np.diff(pixels, axis=0), axis=1) > 4)
-        for run in np.split(np.arange(len(samples)), np.flatnonzero(breaks) + 1):
-            if len(run) > 1 and not lost[int(samples[run[0], 3])]:
-                start, end = pixels[run[[0, -1]]]
-                along = unit(end - start)  # a band, one side of which is the edge
-                band = np.array([start - along, end + along, end + along, start - along]) + np.outer(
-                    [0.6, 0.6, 3.5, 3.5], along[::-1] * (-1, 1)
-                )
-                cv2.fillConvexPoly(ink, np.rint(band * 16).astype(np.int32), (255,), cv2.LINE_AA, 4)
+        for edge, (start, end) in edges.unbroken(samples, pixels):
+            if not lost[edge]:  # a band, one side of which is the edge
+                across = np.outer([0.6, 0.6, 3.5, 3.5], unit(end - start)[::-1] * (-1, 1))
+                band = np.rint((np.array([start, end, end, start]) + across) * 16).astype(np.int32)
+                cv2.fillConvexPoly(ink, band, (255,), cv2.LINE_AA, 4)
         grey += ink * np.float32(rng.choice([-1, 1]) * rng.uniform(0.15, 0.3))

@@ -12,6 +12,7 @@ from apercu.engine.sources import Catalog
 from apercu.geometry.frame import Frame
 from apercu.pose.model import Model
 from apercu.pose.photo import judging, line_route, look_route, stereo_route
+from apercu.pose.photo.polishing import polish_in_the_photo
 from apercu.pose.photo.rehearsal import rehearsal
 from apercu.pose.photo.scene import outline, overlap
 from apercu.pose.photo.target import Target, look_of
@@ -25,7 +26,7 @@ class PhotoSense(Sense):
         "pose",
         (*look_route.SOURCES, *line_route.SOURCES, *stereo_route.SOURCES, *judging.SOURCES),
         judging.contest,
-        (judging.polish_in_the_photo,),
+        (polish_in_the_photo,),
     )
     tracker = judging.previous_poses.name
     rehearsals = 16
