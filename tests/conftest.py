@@ -25,3 +25,23 @@ def bracket_locator():
     from apercu.geometry.solids import bracket
 
     return Locator.learn({"bracket": bracket()})
+
+
+@pytest.fixture(scope="session")
+def bench():
+    """The demo's frame, and the camera-from-model poses of its three brackets."""
+    from apercu.geometry.solids import bracket
+    from apercu.workflows.demo_scene import workbench
+
+    return workbench(bracket())
+
+
+@pytest.fixture(scope="session")
+def bench_set(bench, tmp_path_factory):
+    """A BOP folder whose test split is that frame."""
+    from apercu.geometry.solids import bracket
+    from apercu.io.bop import add_frame
+
+    folder = tmp_path_factory.mktemp("bench-set")
+    add_frame(folder, bench[0], {"bracket": list(bench[1])}, models={"bracket": bracket()}, split="test")
+    return folder

@@ -5,6 +5,8 @@ A command is a module of this package with `add_arguments(parser)` and `run(argu
 """
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -83,6 +85,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     from apercu.cli.notices import compiling_announced, plain_warnings
     from apercu.cli.printing import note
 
+    if argv is None:  # a short process, in which looking for cycles among numba's objects is time lost
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     words = _completed(list(sys.argv[1:] if argv is None else argv))
     try:
         try:

@@ -129,7 +129,10 @@ class Found:
             near = (np.abs(local) <= self.model.mesh.vertices.max(0) + self._reach).all(1)
             distances = np.full(len(local), np.nan)
             distances[near] = signed_distances(self.model.mesh, local[near])
-            return np.where(np.abs(distances) < self._reach, distances, np.nan)
+            distances[~(np.abs(distances) < self._reach)] = np.nan
+            doubtful = np.flatnonzero(np.abs(distances) > 2 * (self.rms_error or 0))
+            distances[doubtful[self._abutting(local[doubtful], distances[doubtful])]] = np.nan
+            return distances
         if frame.depth is None or frame.camera is None:
             raise InputError("deviation needs depth or a cloud, and this frame is a photo")
         rows, columns = np.nonzero(self.rectified_mask & (frame.depth > 0))
@@ -137,6 +140,17 @@ class Found:
         distances = np.full(frame.depth.shape, np.nan)
         distances[rows, columns] = signed_distances(self.model.mesh, moved(centred_from_camera, points))
         return distances
+
+    def _abutting(self, points: Array, distances: Array) -> Array:
+        """Which points lie on a surface that runs into the model, as a table does, and not along it."""
+        from apercu.geometry.deviation import signed_distances
+        from apercu.geometry.scatter import local_planes
+
+        if len(points) < 24:
+            return np.zeros(len(points), bool)
+        steps = 0.2 * np.abs(distances)
+        stepped = signed_distances(self.model.mesh, points + steps[:, None] * local_planes(points, 24)[1])
+        return np.abs(stepped - distances) < 0.7 * steps
 
     def to_json(self) -> dict[str, Any]:
         world = None if self.frame.world_from_camera is None else self.world_from_model.tolist()

@@ -90,6 +90,8 @@ class Locator:
         `previous` answers are tried first, which tracks them. After `timeout` seconds the best verified
         answers so far are returned.
         """
+        if timeout is not None and not timeout >= 0:
+            raise InputError(f"timeout must be a number of seconds, 0 or more; not {timeout}")
         deadline = None if timeout is None else monotonic() + timeout
         if max_instances is not None and max_instances < 1:
             raise InputError(f"max_instances must be 1 or more, or None for all; not {max_instances}")

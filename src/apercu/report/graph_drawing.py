@@ -46,7 +46,8 @@ class GraphDrawing:
 
     def _price(self, source: str) -> str:
         call, row = self.strategy.prices.get(source, (0, 0))
-        return " + ".join([f"{1e3 * call:.2f} ms"] + [f"{1e3 * row:.2g} ms a row"] * bool(row))
+        parts = [f"{1e3 * call:.2f} ms"] * bool(call) + [f"{1e3 * row:.2g} ms a row"] * bool(row)
+        return " + ".join(parts) or "no measured cost"
 
     def _boxes(self) -> list[_Box]:
         """Equal steps share a box, as do the batches of one route. The verdict is last."""
@@ -118,9 +119,9 @@ def _laid_out(boxes: list[_Box]) -> tuple[float, float]:
 
     for end in verdict.inputs:
         place(end, None)
-    left = top = 2.0
-    for column in columns:
-        wide = max(box.width for box in column)
+    widths = [max(box.width for box in column) for column in columns]
+    left, top = 2 + max(verdict.width - sum(widths) - _GAP / 2 * (len(widths) - 1), 0) / 2, 2.0
+    for column, wide in zip(columns, widths, strict=True):
         for box in column:
             box.x = left + (wide - box.width) / 2
         left += wide + _GAP / 2
@@ -129,7 +130,7 @@ def _laid_out(boxes: list[_Box]) -> tuple[float, float]:
         for box in row:
             box.y = top
         top += max(box.height for box in row) + _GAP
-    verdict.x = max((left - _GAP / 2 - verdict.width) / 2, 2)
+    verdict.x = max((sum(widths) + _GAP / 2 * (len(widths) - 1) - verdict.width) / 2, 0) + 2
     return max(left, verdict.width + 4), top - _GAP + 2
 
 

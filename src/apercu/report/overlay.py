@@ -38,7 +38,7 @@ def draw_overlay(frame: Frame, answers: Sequence[Found], truths: Sequence[tuple[
         canvas.shape(model.mesh, camera_from_model @ model.model_from_centred, canvas.camera, _WHITE, tint=0)
     colors = [PALETTE[number % len(PALETTE)] for number in range(len(answers))]
     for found, color in zip(answers, colors, strict=True):
-        canvas.shape(found.model.mesh, found.camera_from_centred, canvas.camera_of(found), color, tint=0.42)
+        canvas.shape(found.model.mesh, found.camera_from_centred, canvas.camera_of(found), color, tint=0.5)
     for found in answers:
         canvas.axes(found)
     for found, color in zip(answers, colors, strict=True):

@@ -32,13 +32,13 @@ def _clutter() -> list[tuple[Mesh, tuple[int, int, int], tuple[float, float, flo
     nut = solids.extrusion(solids.circle(15, segments=6), 12, [solids.circle(7.5)])
     pipe = solids.revolution([(12, -55), (16, -55), (16, 55), (12, 55)], 64)
     pipe = pipe.moved(pose_from(rotation_about((0, 1, 0), np.pi / 2), 0))
-    cup = solids.revolution([(0, 0), (26, 0), (30, 62), (27, 62), (24, 4), (0, 4)], 64)
+    cup = solids.revolution([(0, 0), (26, 0), (30, 44), (27, 44), (24, 4), (0, 4)], 64)
     return [
         (gear, _BRASS, (-48, -112, 0)),
-        (flange, _STEEL, (-196, 112, 10)),
+        (flange, _STEEL, (-215, 135, 10)),
         (solids.box((96, 56, 40)), (200, 84, 66), (205, 128, -24)),
-        (pipe, (204, 128, 88), (150, -112, 14)),
-        (cup, (70, 122, 190), (-88, 150, 0)),
+        (pipe, (204, 128, 88), (140, -116, 14)),
+        (cup, (70, 122, 190), (-88, 112, 0)),
         (nut, _DARK, (38, -122, 20)),
         (nut, _STEEL, (-188, -112, 5)),
         (nut, _BRASS, (226, 26, 40)),
@@ -62,7 +62,7 @@ def _looking_from(eye: Array) -> Array:
 def workbench(part: Mesh) -> tuple[Frame, Array]:
     """A frame, and the (3, 4, 4) camera-from-model poses at which `part` was planted."""
     sides = resting_poses(part)[0][:, :3, :3]
-    places = ((np.eye(3), -138, -14, 28), (sides[1], 18, 58, 205), (np.eye(3), 122, -26, -62))
+    places = ((np.eye(3), -138, -14, 28), (sides[1], 14, 44, 100), (np.eye(3), 122, -26, -62))
     scene = [(part, _STEEL, _standing(part, *place)) for place in places]
     for mesh_mm, color, place in _clutter():
         mesh = mesh_mm.scaled(1e-3)
@@ -71,7 +71,7 @@ def workbench(part: Mesh) -> tuple[Frame, Array]:
     meshes, colors, placements = zip(*scene, strict=True)
     poses = _looking_from(_EYE) @ np.array(placements)
     rendering = render(CAMERA, meshes, poses)
-    sensor = DepthSensor(noise=NOISE, distance=float(np.linalg.norm(_EYE)), grain=1.2)
+    sensor = DepthSensor(noise=NOISE, distance=float(np.linalg.norm(_EYE)), grain=1.2, holes=4.5)
     depth = sensor.measure(rendering, np.random.default_rng(0))
     return Frame(camera=CAMERA, depth=depth, color=_photograph(rendering, np.array(colors))), poses[:3]
 
