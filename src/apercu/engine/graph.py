@@ -68,7 +68,8 @@ class Verdict:
 
 @dataclass(frozen=True)
 class RecognitionGraph:
-    """`routes` are tried in order, until enough answers have log-odds of `stop`.
+    """`routes` are tried in order, until enough answers have log-odds of `stop`, or until enough accepted
+    ones have stood for `patience` more routes.
 
     A step refers only to earlier ones, and routes share steps. The first of `verdicts` whose verifiers
     are all ready is used.
@@ -78,6 +79,7 @@ class RecognitionGraph:
     routes: tuple[Gate, ...]
     verdicts: tuple[Verdict, ...]
     stop: float
+    patience: int | None = None
 
     def lineage(self, step: int) -> Iterator[Step]:
         """The steps that one depends on, earliest first, and then itself."""
@@ -122,7 +124,7 @@ class RecognitionGraph:
             Verdict(tuple(v["verifiers"]), tuple(v["weights"]), v["bias"], v["accept"])
             for v in document["verdicts"]
         )
-        return cls(steps, routes, verdicts, document["stop"])
+        return cls(steps, routes, verdicts, document["stop"], document.get("patience"))
 
 
 def choices(tree: Tree) -> Iterator[Choice]:

@@ -32,6 +32,7 @@ class Search:
     graph: RecognitionGraph
     catalog: Catalog
     context: Context
+    finishing: bool = True  # off for a search whose answers serve only as evidence
     judged: dict[int, float] = field(default_factory=dict)  # log-odds of each goal row that got so far
     drops: list[Drop] = field(default_factory=list)
     timed_out: bool = False
@@ -47,8 +48,9 @@ class Search:
         """Seeks `wanted` answers, or all. `deadline` is on the clock of `time.monotonic`.
 
         The routes are passed through again, with new batches and what was found set aside, for as long
-        as that finds more. The first `leads` routes are tried only once.
+        as that finds more. The first `leads` routes are tried only once, and what they find is trusted.
         """
+        stood = 0
         for turn in range(MAX_PASSES if self.verdict else 0):
             self._made, before = {}, len(self.answers)
             for number, route in list(enumerate(self.graph.routes))[leads if turn else 0 :]:
@@ -61,6 +63,10 @@ class Search:
                         return self._finished(wanted)
                     self.context.claimed = self.answers.take(sure | (turn > 0 or number < leads))
                 before = len(self.answers) if number < leads else before
+                if wanted is not None and len(self.answers) >= wanted:
+                    if stood == self.graph.patience or number < leads:
+                        return self._finished(wanted)
+                    stood += 1
             if len(self.answers) <= before or (wanted is not None and len(self.answers) >= wanted):
                 break
             self.context.claimed = self.answers
@@ -136,7 +142,7 @@ class Search:
 
     def _finished(self, wanted: int | None) -> "Search":
         self.answers, self.log_odds = self.answers.take(slice(wanted)), self.log_odds[:wanted]
-        for source in self.catalog.finish:
+        for source in self.catalog.finish if self.finishing else ():
             if self.answers and self.bench.ready(source):
                 log_odds_of = dict(zip(self.answers.ids.tolist(), self.log_odds, strict=True))
                 self.answers = self.bench.generate(source, (self.answers,), log_odds=self.log_odds)

@@ -131,6 +131,17 @@ def with_installed(sources: Sequence[Source]) -> tuple[Source, ...]:
     return tuple({source.name: source for source in offered}.values())
 
 
+@dataclass(frozen=True)
+class Trust:
+    """How the verdict is calibrated."""
+
+    absence: float = (
+        1.0  # the share of searches with nothing to find, in which a case's best wrong row would win
+    )
+    real: float = 1.0  # how many made-up cases a real one is worth
+    gain: float = 0.0  # the spread of a factor on all prior weights together
+
+
 @dataclass(frozen=True, eq=False)
 class Catalog:
     """The sources that a strategy may use to reach the `goal` level.
@@ -144,6 +155,7 @@ class Catalog:
     sources: Sequence[Source]
     contest: Function | None = None
     finish: Sequence[Generator] = ()
+    trust: Trust = field(default_factory=Trust)
     every_row: bool = False  # all goal rows are judged, not only the best, so exploration drops none
 
     def __post_init__(self) -> None:

@@ -16,7 +16,7 @@ from apercu.geometry.camera import Intrinsics
 from apercu.geometry.render import Rendering
 
 _TILE = 512  # the side of a noise field, which repeats
-_GRAINS = (0.7, 1.2, 2.0, 3.5, 6.0, 60.0)  # correlation lengths of the noise fields, in pixels
+_GRAINS = (0.7, 1.2, 2.0, 3.5, 6.0, 11.0, 60.0)  # correlation lengths of the noise fields, in pixels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,17 +44,17 @@ class DepthSensor:
         return cls(
             noise=size * 0.002 * 10 ** rng.random(),
             distance=distance,
-            grain=rng.choice(_GRAINS[3:5] if stereo else _GRAINS[1:4]),
+            grain=rng.choice(_GRAINS[3:6] if stereo else _GRAINS[1:4]),
             step=rng.uniform(0.3, 1) if stereo else rng.uniform(1, 2.5),
             baseline=rng.uniform(0.02, 0.12) * rng.choice((-1, 1)),
             grazing=rng.uniform(0.03, 0.3),
             holes=rng.uniform(2.4, 4.2),
             ragged=rng.uniform(0.5, 1.5),
-            fattening=rng.uniform(0, 3 if stereo else 1.5),
+            fattening=rng.uniform(0, 4 if stereo else 2),
             blind_edge=0.0 if stereo else max(0.0, rng.uniform(-2, 2.5)),
-            blur=int(rng.integers(2, 6) if stereo else rng.integers(1, 4)),
-            jump=size / distance * (rng.uniform(0.1, 0.3) if stereo else rng.uniform(0.06, 0.15)),
-            warp=size * rng.uniform(0, 0.005),
+            blur=int(rng.integers(2, 10) if stereo else rng.integers(1, 4)),
+            jump=size / distance * (rng.uniform(0.1, 0.7) if stereo else rng.uniform(0.06, 0.15)),
+            warp=size * rng.uniform(0, 0.01),
         )
 
     def measure(self, rendering: Rendering, rng: np.random.Generator) -> Array:
@@ -66,7 +66,7 @@ class DepthSensor:
         edges = self.ragged, self.fattening, self.blind_edge, self.jump
         _spoil_edges(disparity, _field(2.0, rng), _field(2.0, rng), _floats(*edges), seen)
         # Some materials return less light than others.
-        holes = self.holes - rng.exponential(0.25, len(rendering.meshes) + 1)
+        holes = self.holes - rng.exponential(0.55, len(rendering.meshes) + 1)
         _drop_out(
             disparity,
             rendering.normals,
@@ -100,7 +100,7 @@ def photograph(rendering: Rendering, rng: np.random.Generator, targets: int = 0)
     light = rng.normal((0, -0.5, -1), 0.5)
     ambient = rng.uniform(0.45, 0.8)
     light *= (1.1 - ambient) / np.linalg.norm(light)
-    gains = np.exp(rng.normal(0, 0.18) + rng.normal(0, 0.06, 3))
+    gains = np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.09, 3))
     fields = _field(0.7, rng), _field(_GRAINS[-1], rng)
     _shade(color, rendering.normals, _floats(*light, ambient), _floats(*gains, rng.uniform(1, 4)), *fields)
     return color

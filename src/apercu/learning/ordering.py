@@ -10,9 +10,10 @@ from apercu.learning.dependencies import Cover
 from apercu.learning.dnf import Term
 from apercu.learning.preconditions import LENIENT, STRICT, Literal
 from apercu.learning.record import Record, Truth
-from apercu.learning.replay import Attempt, Replay
+from apercu.learning.replay import Attempt, Halt, Replay
 
 STOPS = (3.0, 4.0, 5.0, 6.5, 8.0, np.inf)  # log-odds; the least is right 19 times in 20
+PATIENCES = (2, 3, 5, None)
 MAX_LEADING = 8
 WORTH = 0.02  # a change must save this share of the time, or it fits the timings' noise
 
@@ -20,7 +21,7 @@ WORTH = 0.02  # a change must save this share of the time, or it fits the timing
 @dataclass(frozen=True)
 class Plan:
     attempts: tuple[Attempt, ...]
-    stop: float
+    halt: Halt
 
 
 def uniform_route(replay: Replay, goal_link: int, leniency: int) -> Term:
@@ -57,14 +58,14 @@ class Planner:
         self.needed, self.wrong_allowed = needed, int(wrong * self.train.sum())
         self.considered: dict[int, float] = {}  # the least seconds seen for each number of cases solved
 
-    def tally(self, attempts: tuple[Attempt, ...], stop: float) -> tuple[int, int, float]:
-        outcome = self.replay.outcome(attempts, stop)
+    def tally(self, attempts: tuple[Attempt, ...], halt: Halt) -> tuple[int, int, float]:
+        outcome = self.replay.outcome(attempts, halt)
         solved, seconds = int(outcome.right[self.counted].sum()), float(outcome.seconds[self.train].mean())
         self.considered[solved] = min(seconds, self.considered.get(solved, np.inf))
         return solved, int(outcome.wrong[self.train].sum()), seconds
 
     def loss(self, plan: Plan) -> tuple[int, float]:
-        solved, wrong, seconds = self.tally(plan.attempts, plan.stop)
+        solved, wrong, seconds = self.tally(plan.attempts, plan.halt)
         return max(self.needed - solved, 0) + max(wrong - self.wrong_allowed, 0), seconds
 
     def general(self) -> tuple[Attempt, ...]:
@@ -75,14 +76,14 @@ class Planner:
             self._best_of([link for link in sources if sources[link] == own])
             for own in dict.fromkeys(filter(None, sources.values()))
         ]
-        tallies = {route: self.tally(route, STOPS[0]) for route in routes}
+        tallies = {route: self.tally(route, Halt(STOPS[0])) for route in routes}
         routes.sort(key=lambda route: tallies[route][2] / (tallies[route][0] + 1))
         return tuple(attempt for route in routes for attempt in route)
 
     def _best_of(self, links: list[int]) -> tuple[Attempt, ...]:
         """The best route to any of these goal links, with twice the effort that any case needed of it."""
         options = [tuple(self.replay.attempts(uniform_route(self.replay, link, LENIENT))) for link in links]
-        tallies = [self.tally(attempts, STOPS[0]) for attempts in options]
+        tallies = [self.tally(attempts, Halt(STOPS[0])) for attempts in options]
         most = max(solved for solved, _, _ in tallies)
         best = options[
             min(range(len(options)), key=lambda n: (tallies[n][0] < most - most // 50, tallies[n][2]))
@@ -104,24 +105,22 @@ class Planner:
             else dict.fromkeys([*in_term, *(route for route in uniform if route in seen)])
         )
         candidates = [attempt for route in routes or uniform[-1:] for attempt in replay.attempts(route)]
-        solved, wrong, _ = self.tally((*candidates, *tail), np.inf)
+        solved, wrong, _ = self.tally((*candidates, *tail), Halt(np.inf))
         self.needed, self.wrong_allowed = (
             min(self.needed, solved - solved // 50),
             max(self.wrong_allowed, wrong),
         )
 
-        def completed(leading: tuple[Attempt, ...], stop: float) -> Plan:
-            return Plan(tuple(dict.fromkeys((*leading, *tail))) or tuple(candidates[:1]), stop)
+        def completed(leading: tuple[Attempt, ...], halt: Halt) -> Plan:
+            return Plan(tuple(dict.fromkeys((*leading, *tail))) or tuple(candidates[:1]), halt)
 
-        leading, stop = (
-            self._greedy(candidates),
-            min(s for s in STOPS if s > self._strongest_alarm(candidates)),
-        )
-        loss, stops = self.loss(completed(leading, stop)), [s for s in STOPS if s >= stop]
+        alarm = self._strongest_alarm(candidates)
+        halts = [Halt(stop, patience) for stop in STOPS if stop > alarm for patience in PATIENCES]
+        leading, halt = self._greedy(candidates), Halt(halts[0].stop)
+        loss = self.loss(completed(leading, halt))
         while True:
-            changes = [(changed, stop) for changed in self._changes(leading, candidates)] + [
-                (leading, s) for s in stops
-            ]
+            changes = [(changed, halt) for changed in self._changes(leading, candidates)]
+            changes += [(leading, other) for other in halts]
             losses = [self.loss(completed(*change)) for change in changes]
             # A longer list must pay its way, and a shorter one need only be nearly as good.
             growth = [len(changed) - len(leading) for changed, _ in changes]
@@ -131,8 +130,8 @@ class Planner:
             ]
             best = min(range(len(changes)), key=scores.__getitem__)
             if scores[best] >= (loss[0], loss[1] * (1 - 1e-3 * (growth[best] >= 0))):
-                return completed(leading, stop)
-            (leading, stop), loss = changes[best], losses[best]
+                return completed(leading, halt)
+            (leading, halt), loss = changes[best], losses[best]
 
     def _strongest_alarm(self, candidates: list[Attempt]) -> float:
         """A wrong row must seldom be enough to end the search."""
@@ -148,7 +147,7 @@ class Planner:
         while (
             solved < self.needed and len(chosen) < MAX_LEADING and (options := self._next(chosen, candidates))
         ):
-            tallies = [self.tally((*chosen, attempt), STOPS[0]) for attempt in options]
+            tallies = [self.tally((*chosen, attempt), Halt(STOPS[0])) for attempt in options]
             best = int(
                 np.argmax([(more - solved) / (max(cost - seconds, 0) + 1e-7) for more, _, cost in tallies])
             )

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,13 @@ class Attempt:
     expenses: Array  # rows of `Replay.expenses`, which attempts may share
 
 
+class Halt(NamedTuple):
+    """As in `RecognitionGraph`."""
+
+    stop: float
+    patience: int | None = None
+
+
 @dataclass(frozen=True)
 class Outcome:
     """For each case."""
@@ -32,6 +40,7 @@ class Outcome:
     seconds: Array
     right: Array
     wrong: Array
+    attempts: Array  # how many were made
 
 
 def _leniency(route: Term, link: int) -> Literal:
@@ -121,13 +130,16 @@ class Replay:
             attempts.append(Attempt(route, batch, best[:, batch], truth[:, batch], np.array([*shared, *own])))
         return attempts
 
-    def outcome(self, attempts: Sequence[Attempt], stop: float) -> Outcome:
-        """Pays for each shared step once, keeps the best row, and halts at `stop`."""
+    def outcome(self, attempts: Sequence[Attempt], halt: Halt) -> Outcome:
+        """Pays for each shared step once, keeps the best row, and halts as the runner does."""
         if len(self._stacked) < len(self._expenses):
             self._stacked = np.array(self._expenses)
         log_odds = np.array([attempt.log_odds for attempt in attempts])
         running = np.ones(log_odds.shape, bool)
-        running[1:] = np.maximum.accumulate(log_odds[:-1]) < np.maximum(stop, self.accept)
+        so_far = np.maximum.accumulate(log_odds)
+        running[1:] = so_far[:-1] < np.maximum(halt.stop, self.accept)
+        if halt.patience is not None:
+            running[1 + halt.patience :] &= so_far[: -1 - halt.patience] < self.accept
         expenses, first = np.unique(
             np.concatenate([attempt.expenses for attempt in attempts]), return_index=True
         )
@@ -141,9 +153,10 @@ class Replay:
             (self._stacked[expenses] * running[payer]).sum(0),
             answered & (truth == Truth.RIGHT),
             answered & ((truth == Truth.WRONG) | (truth == Truth.ASKEW)),
+            running.sum(0),
         )
 
-    def graph(self, attempts: Sequence[Attempt], stop: float) -> RecognitionGraph:
+    def graph(self, attempts: Sequence[Attempt], halt: Halt) -> RecognitionGraph:
         steps: dict[Step, int] = {}
 
         def gates(literal: Literal, attempt: Attempt) -> tuple[Gate, ...]:
@@ -167,4 +180,4 @@ class Replay:
             return steps.setdefault(made, len(steps))
 
         routes = tuple(gates(_exit(attempt.route), attempt)[0] for attempt in attempts)
-        return RecognitionGraph(tuple(steps), routes, self.verdicts, stop)
+        return RecognitionGraph(tuple(steps), routes, self.verdicts, *halt)

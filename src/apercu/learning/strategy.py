@@ -113,7 +113,7 @@ def _early_curve(
         train = order < (groups.max() + 1) // share
         if (train & record.present).any() and (unseen := ~train & record.present).any():
             early = fit(record, train, recall, wrong, objective)
-            outcome = early.replay.outcome(early.plan.attempts, early.plan.stop)
+            outcome = early.replay.outcome(early.plan.attempts, early.plan.halt)
             curve.append((int(train.sum()), float(outcome.right[unseen].mean())))
     return curve
 
@@ -127,13 +127,13 @@ def learn_strategy(
         raise InputError(f"no chain of generators leads to the level '{record.catalog.goal}'{raised}")
     everything = np.ones(len(record.names), bool)
     final = fit(record, everything, recall, wrong, objective)
-    attempts, stop = final.plan.attempts, final.plan.stop
-    outcome = final.replay.outcome(attempts, stop)
+    attempts, halt = final.plan.attempts, final.plan.halt
+    outcome = final.replay.outcome(attempts, halt)
     right, mistaken = outcome.right.copy(), outcome.wrong.copy()
     for held_out in folds_of(record, everything):
         if not held_out.all():
             fold = fit(record, ~held_out, recall, wrong, objective)
-            unseen = fold.replay.outcome(fold.plan.attempts, fold.plan.stop)
+            unseen = fold.replay.outcome(fold.plan.attempts, fold.plan.halt)
             right[held_out], mistaken[held_out] = unseen.right[held_out], unseen.wrong[held_out]
 
     def mean_seconds(cases: Array) -> float:
@@ -157,20 +157,20 @@ def learn_strategy(
         ),
         unreached=tuple(names[present & ~reached].tolist()),
     )
-    graph = final.replay.graph(attempts, stop)
+    graph = final.replay.graph(attempts, halt)
     used = graph.sources().union(
         *(s.reads for s in record.catalog.selectors.values() if s.name in graph.sources())
     )
     prices = {name: record.prices.get(name, (0.0, 0.0)) for name in sorted(used)}
     for setup in sorted({setup for name in used for setup in record.setups.get(name, ())}):
         prices[f"set-up: {setup}"] = float(record.setup_seconds[setup].mean()), 0.0
-    ended = np.maximum.accumulate([attempt.log_odds for attempt in attempts])[:, present] >= stop
+    ends = np.bincount(outcome.attempts[present] - 1, minlength=len(attempts)) / max(trials, 1)
     return Strategy(
         graph,
         validation,
         {name: record.catalog.versions[name] for name in sorted(used)},
         prices,
-        tuple(np.diff(ended.sum(1) / max(trials, 1), prepend=0).tolist()),
+        tuple(ends.tolist()),
         tuple((seconds, count / max(trials, 1)) for count, seconds in sorted(final.considered.items())),
         (*_early_curve(record, recall, wrong, objective), (len(names) * 2 // 3, validation.recall)),
         final.cover.terms,

@@ -23,23 +23,30 @@ def folds_of(record: Record, cases: Array, count: int = 3) -> list[Array]:
     return [fold == number for number in range(count) if (fold == number).any()]
 
 
-def logistic(features: Array, labels: Array, mean: Array, spread: Array) -> Array:
-    """The most probable weights under a Gaussian prior, by Newton's method."""
-    scaled, offset, steps = features * spread, features @ mean, np.zeros(len(mean))
+def logistic(
+    features: Array, labels: Array, mean: Array, spread: Array, counts: Array | float = 1.0
+) -> Array:
+    """The most probable weights under a Gaussian prior, by Newton's method.
+
+    `spread` is each weight's standard deviation, or a matrix whose columns are the ways that they may vary.
+    """
+    ways = np.diag(spread) if spread.ndim == 1 else spread
+    scaled, offset, steps = features @ ways, features @ mean, np.zeros(ways.shape[1])
 
     def loss(steps: Array) -> float:
-        return float(np.logaddexp(0, (1 - 2 * labels) * (offset + scaled @ steps)).sum() + steps @ steps / 2)
+        misfits = np.logaddexp(0, (1 - 2 * labels) * (offset + scaled @ steps))
+        return float((counts * misfits).sum() + steps @ steps / 2)
 
     for _ in range(30):
         chance = probability(offset + scaled @ steps)
-        curvature = (scaled.T * (chance * (1 - chance))) @ scaled + np.eye(len(mean))
-        change = np.linalg.solve(curvature, scaled.T @ (labels - chance) - steps)
+        curvature = (scaled.T * (counts * chance * (1 - chance))) @ scaled + np.eye(len(steps))
+        change = np.linalg.solve(curvature, scaled.T @ (counts * (labels - chance)) - steps)
         while loss(steps + change) > loss(steps) + 1e-9:
             change /= 2
         steps += change
         if np.abs(change).max() < 1e-3:
             break
-    return mean + steps * spread
+    return mean + ways @ steps
 
 
 @dataclass(frozen=True)
@@ -47,28 +54,31 @@ class _GoalRows:
     case: Array
     truth: Array
     features: Array  # the measures, then a column of ones
-    cases: int
+    counts: Array  # how much each case counts
+    absence: float
 
     def best(self, truth: Truth, log_odds: Array) -> Array:
         """Each case's highest row of that truth, or -1."""
         rows = np.flatnonzero(self.truth == truth)
-        rows, best = rows[np.argsort(log_odds[rows], kind="stable")], np.full(self.cases, -1)
+        rows, best = rows[np.argsort(log_odds[rows], kind="stable")], np.full(len(self.counts), -1)
         best[self.case[rows]] = rows
         return best
 
-    def samples(self, weights: Array, cases: Array) -> tuple[Array, Array]:
-        """The rows that decide each case, with their labels: only a best row is ever an answer.
+    def samples(self, weights: Array, cases: Array) -> tuple[Array, Array, Array]:
+        """The rows that decide each case, with labels and counts: only a best row is ever an answer.
 
         An askew row that a right one beats says nothing of absence, so it only teaches the ranking.
         """
         log_odds = self.features @ weights
         right, wrong, askew = (self.best(t, log_odds)[cases] for t in (Truth.RIGHT, Truth.WRONG, Truth.ASKEW))
         paired = (right >= 0) & (askew >= 0)
-        good = np.r_[
-            self.features[right[right >= 0]], self.features[right[paired]] - self.features[askew[paired]]
-        ]
-        bad = self.features[np.r_[wrong[wrong >= 0], askew[(askew >= 0) & (right < 0)]]]
-        return np.r_[good, bad], np.r_[np.ones(len(good)), np.zeros(len(bad))]
+        ranked = self.features[right[paired]] - self.features[askew[paired]]
+        rows = np.r_[right[right >= 0], wrong[wrong >= 0], askew[(askew >= 0) & (right < 0)]]
+        truth = self.truth[np.r_[rows, right[paired]]]
+        counts = self.counts[self.case[np.r_[rows, right[paired]]]] * np.where(
+            truth == Truth.WRONG, self.absence, 1
+        )
+        return np.r_[self.features[rows], ranked], (truth == Truth.RIGHT) * 1.0, counts
 
 
 def goal_measures(record: Record, link: int, verifiers: tuple[str, ...]) -> Array:
@@ -84,7 +94,7 @@ def _ready(record: Record, verifiers: tuple[str, ...]) -> Array:
 
 def _fitted(record: Record, train: Array, verifiers: tuple[str, ...], wrong: float) -> tuple[Verdict, float]:
     """A verdict, and its mean loss out of fold."""
-    sources = [record.catalog.verifiers[name] for name in verifiers]
+    sources, trust = [record.catalog.verifiers[name] for name in verifiers], record.catalog.trust
     measures = np.concatenate([goal_measures(record, link, verifiers) for link in record.goal_links])
     priors = [measure for source in sources for measure in source.measures]
     free = np.array([prior.spread is None for prior in priors], bool)
@@ -93,13 +103,14 @@ def _fitted(record: Record, train: Array, verifiers: tuple[str, ...], wrong: flo
         np.concatenate([record.yields[link].case for link in record.goal_links]),
         np.concatenate([record.yields[link].truth for link in record.goal_links]),
         np.c_[measures - centre, np.ones(len(measures))],
-        len(train),
+        np.where(record.real, trust.real, 1.0),
+        trust.absence,
     )
     mean = np.array([*(prior.weight for prior in priors), sum(source.bias for source in sources)])
     spreads = [
         3 / (size + 1e-9) if p.spread is None else p.spread for p, size in zip(priors, scale, strict=True)
     ]
-    spread = np.array([*spreads, BIAS_SPREAD if any(mean) else 10.0])
+    spread = np.c_[np.diag([*spreads, BIAS_SPREAD if any(mean) else 10.0]), trust.gain * mean]
 
     def fit(cases: Array) -> Array:
         weights = mean
@@ -107,7 +118,8 @@ def _fitted(record: Record, train: Array, verifiers: tuple[str, ...], wrong: flo
             known = cases[rows.case] & (rows.truth != Truth.UNKNOWN)
             weights = logistic(rows.features[known], (rows.truth[known] == Truth.RIGHT) * 1.0, mean, spread)
         for _ in range(2):
-            weights = logistic(*rows.samples(weights, cases), mean, spread)
+            features, labels, counts = rows.samples(weights, cases)
+            weights = logistic(features, labels, mean, spread, counts)
         return weights
 
     ready = train & _ready(record, verifiers)
@@ -115,10 +127,10 @@ def _fitted(record: Record, train: Array, verifiers: tuple[str, ...], wrong: flo
     losses, alarms = [], []
     for held_out in folds_of(record, cases):
         weights = fit(cases & ~held_out)
-        features, labels = rows.samples(weights, held_out)
+        features, labels, _ = rows.samples(weights, held_out)
         losses += np.logaddexp(0, (1 - 2 * labels) * (features @ weights)).tolist()
         alarms += (features @ weights)[labels == 0].tolist()
-    allowed = int(wrong * cases.sum())
+    allowed = int(wrong / trust.absence * cases.sum())
     accept = sorted(alarms)[-allowed - 1] + 0.1 if len(alarms) > allowed else 0.0
     weights = fit(cases)
     bias = float(weights[-1] - weights[:-1] @ centre)
@@ -131,7 +143,7 @@ def learn_verdicts(record: Record, train: Array, wrong: float) -> tuple[Verdict,
 
     A verifier that is not essential joins if it lowers the loss out of fold by a tenth, and by more if
     it is slow beside the search that it judges. `accept` is set so that a share `wrong` of cases would
-    give a wrong answer, had they held no right one.
+    give a wrong answer, if the catalog's share of `absence` held no right one.
     """
     catalog = record.catalog
     usable = [

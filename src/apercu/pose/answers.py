@@ -37,11 +37,10 @@ def answers_of(search: Search, view: View, frame: Frame, previous: Sequence[Arra
         rivals, rival_odds = _rival_poses(search, judged, place)
         odds = np.exp(np.r_[search.log_odds[place], rival_odds].clip(max=50))
         chances = odds / (1 + odds.sum())
-        pose, *others = (
-            _steady(search, frame_from_view @ pose, previous) @ model.centred_from_model
-            for pose in (table.columns["pose"][row], *rivals)
-        )
         extra = {name: table.columns[name][row] for name in table.columns}
+        pose, *others = (frame_from_view @ pose for pose in (extra["pose"], *rivals))
+        pose = pose if extra.get("told_apart") else _steady(model, pose, previous)
+        pose, *others = (each @ model.centred_from_model for each in (pose, *others))
         turn = np.kron(np.eye(2), frame_from_view[:3, :3])
         yield Found(
             pose,
@@ -65,11 +64,7 @@ def _refocused(frame: Frame, zoom: float) -> Frame:
     return refocused
 
 
-def _steady(search: Search, pose: Array, previous: Sequence[Array]) -> Array:
-    """Where the print tells a shape's turns apart, the pose already is the one that fits it."""
-    model = search.context.model
-    if not model.symmetry or {"color", "print"} <= search.context.offers:
-        return pose
+def _steady(model: Model, pose: Array, previous: Sequence[Array]) -> Array:
     nearest = min(previous, key=lambda before: np.linalg.norm(before[:3, 3] - pose[:3, 3]), default=None)
     return model.symmetry.steady(pose, nearest)
 

@@ -55,6 +55,7 @@ class Sense(ABC):
 
     Its last `finish` generator may add the columns "covariance", "rms_error" and "visible_fraction",
     and "zoom", which multiplies an estimated focal length.
+    Its column "told_apart" marks a pose that fits better than its symmetric equivalents.
     Besides what `views` gives them, sources find in their context:
 
     - `model`, and `target`, which is what `prepare` made of it;

@@ -45,6 +45,8 @@ class Aspects(NamedTuple):
     areas: Array  # of each outline, in square metres
     centroids: Array  # of each visible surface
     hull: Array  # (3, k) float32 extreme points
+    ups: Array  # (3, k) float32 directions that point up when it rests
+    inner: Array  # (aspects, POINTS) whether a surface point is clear of every depth edge
 
 
 class Parts(NamedTuple):
@@ -69,7 +71,9 @@ def aspect_of(aspects: Aspects, pose: Pose) -> int:
     return aspect_towards(aspects, unturned(pose, times(-1, pose[3])))
 
 
-def aspects_of(mesh: Mesh, samples: Array, diameter: float, one_sided: bool) -> tuple[Aspects, Parts]:
+def aspects_of(
+    mesh: Mesh, samples: Array, ups: Array, diameter: float, one_sided: bool
+) -> tuple[Aspects, Parts]:
     """`samples` are (n, 6) float32 points and normals of the true surface; `mesh` may be a lighter one."""
     radius = float(np.linalg.norm(mesh.extremes, axis=1).max())
     focal = 0.42 * _CANVAS * _DISTANCE * diameter / radius
@@ -80,11 +84,14 @@ def aspects_of(mesh: Mesh, samples: Array, diameter: float, one_sided: bool) -> 
     spread = np.argsort((0.7548776662 * columns + 0.5698402910 * rows) % 1)  # a low-discrepancy dither
     surfaces, rims = np.zeros((2, DIRECTIONS), BLOCK)
     chosen, pixels = np.zeros((DIRECTIONS, DENSE), np.uint16), np.zeros((DIRECTIONS, 2))
+    inner = np.zeros((DIRECTIONS, POINTS), bool)
     centroids, frames, spreads = np.zeros((DIRECTIONS, 3), np.float32), [], []
     for number, pose in enumerate(poses):
         drawn = render(camera, [mesh], [pose]).depth
         image = depth_map(drawn, camera.intrinsics, 0.004 / (_DISTANCE**2 * diameter), step=2)
-        pixels[number] = _sample(image, poses, number, samples, spread, surfaces, rims, chosen[number])
+        pixels[number] = _sample(
+            image, poses, number, samples, spread, surfaces, rims, chosen[number], inner[number]
+        )
         cells = cell_surfaces(image)
         whole = one_region(image, cells)
         centroids[number] = (whole.frames[1, :3, 3] - pose[:3, 3]) @ pose[:3, :3]
@@ -104,7 +111,16 @@ def aspects_of(mesh: Mesh, samples: Array, diameter: float, one_sided: bool) -> 
     areas = (pixels[usable, int(one_sided)] * (_DISTANCE * diameter / focal) ** 2).astype(np.float32)
     hull = mesh.extremes[(sphere_directions(96) @ mesh.extremes.T).argmax(1)].T.astype(np.float32, order="C")
     aspects = Aspects(
-        f32(diameter), nearest, surfaces[usable], rims[usable], chosen[usable], areas, centroids[usable], hull
+        f32(diameter),
+        nearest,
+        surfaces[usable],
+        rims[usable],
+        chosen[usable],
+        areas,
+        centroids[usable],
+        hull,
+        ups.T.astype(np.float32, order="C"),
+        inner[usable],
     )
     return aspects, Parts(np.concatenate(frames).astype(np.float32), np.concatenate(spreads))
 
@@ -119,6 +135,7 @@ def _sample(
     surfaces: Array,
     rims: Array,
     chosen: Array,
+    inner: Array,
 ) -> tuple[int, int]:
     """Fills in one aspect. Returns how many pixels the model covers, and about how many show its outside."""
     pose, sample_at, backs = (
@@ -147,6 +164,7 @@ def _sample(
                 put(
                     surfaces[number], fronts, vector_at(samples, sample_at[pixel], 0), unturned(pose, blurred)
                 )
+                inner[fronts] = _clear_of_edges(image, column, row, 8 * pitch)
             if fronts < DENSE:
                 chosen[fronts] = sample_at[pixel]
             fronts += 1
@@ -160,6 +178,8 @@ def _sample(
     _repeat(rims[number], rim_count)
     for n in range(fronts, DENSE if fronts else 0):
         chosen[n] = chosen[n - fronts]
+    for n in range(fronts, POINTS if fronts else 0):
+        inner[n] = inner[n - fronts]
     return covered, covered * fronts // max(fronts + behind, 1)
 
 
@@ -193,6 +213,18 @@ def _outwards(image: DepthMap, column: int, row: int) -> tuple[float, float, flo
         ):
             return none
     return outwards
+
+
+@inline
+def _clear_of_edges(image: DepthMap, column: int, row: int, jump: float) -> bool:
+    pixel, clear = row * image.width + column, True
+    for step in (3, 3 * image.width, 2 * image.width + 2, 2 * image.width - 2):
+        before, after = (
+            image.depth[max(pixel - step, 0)],
+            image.depth[min(pixel + step, len(image.depth) - 1)],
+        )
+        clear = clear and abs(before + after - 2 * image.depth[pixel]) < jump
+    return clear
 
 
 @inline

@@ -18,24 +18,32 @@ from apercu.pose.depth.scene import Scene, scene_of, stride_of, tones
 PAINT = ("palette", "hue", "print")
 
 
-def paint_cues(context: Context, poses: Array) -> Array:
+def paint_cues(context: Context, poses: Array, count: int = POINTS) -> Array:
     paint = context.target.paint
     seen = tones(context, stride_of(context))[0]
-    return _paint_cues(context.target.aspects, scene_of(context), poses, paint.tones, paint.palette, seen)
+    return _paint_cues(
+        context.target.aspects, scene_of(context), poses, paint.tones, paint.likeness, seen, count
+    )
+
+
+def print_marks(context: Context, poses: Array, count: int) -> Array:
+    """(poses, sides): how well the print fits each of a symmetric shape's equivalent poses."""
+    sides = (poses[:, None] @ context.target.sides).reshape(-1, 4, 4)
+    return (paint_cues(context, sides, count) @ (0, 1, 1)).reshape(len(poses), -1)
 
 
 @kernel
 def _paint_cues(
-    aspects: Aspects, scene: Scene, poses: Array, own: Array, palette: Array, seen: Array
+    aspects: Aspects, scene: Scene, poses: Array, own: Array, palette: Array, seen: Array, count: int
 ) -> Array:
-    cues, work, peak = np.zeros((len(poses), len(PAINT))), scene.work[0], palette.max()
+    cues, work = np.zeros((len(poses), len(PAINT))), scene.work[0]
     for n in range(len(poses)):
         pose = pose_at(poses, n)
-        match(aspects, scene, pose, np.int64(POINTS), tolerance_at(aspects, scene, pose, FINE_SLACK), work)
+        match(aspects, scene, pose, count, tolerance_at(aspects, scene, pose, FINE_SLACK), work)
         samples = aspects.samples[aspect_of(aspects, pose)]
         weight = known = 1e-6
         sums = np.zeros((5, 3))
-        for k in range(POINTS):
+        for k in range(count):
             fit = min(2 * work.fit[k], 1.0)
             if fit == 0:
                 continue
@@ -44,7 +52,7 @@ def _paint_cues(
                 vector_at(own, samples[k], 0),
             )
             weight += fit
-            cues[n, 0] += fit * np.log(0.02 + min(8 * palette[hue_bin(tone[0], tone[1])] / peak, 1.0))
+            cues[n, 0] += fit * palette[hue_bin(tone[0], tone[1])]
             if not np.isnan(model[0]):
                 known += fit
                 cues[n, 1] += fit * (
@@ -57,15 +65,15 @@ def _paint_cues(
                     sums[2, c] += fit * a * a
                     sums[3, c] += fit * b * b
                     sums[4, c] += fit * a * b
-        cues[n, 0] /= weight + 5
-        cues[n, 1] /= weight + 5
+        cues[n, 0] /= weight + 0.02 * count
+        cues[n, 1] /= weight + 0.02 * count
         both = spread_a = spread_b = 0.0
         for c in range(3):
             scale, a, b = 0.15 if c == 2 else 1.0, sums[0, c] / known, sums[1, c] / known
             spread_a += scale * (sums[2, c] / known - a * a)
             spread_b += scale * (sums[3, c] / known - b * b)
             both += scale * (sums[4, c] / known - a * b)
-        cues[n, 2] = both / np.sqrt((spread_a + 1e-3) * (spread_b + 1e-3)) * known / (known + 20)
+        cues[n, 2] = both / np.sqrt((spread_a + 1e-3) * (spread_b + 1e-3)) * known / (known + 0.08 * count)
     return cues
 
 

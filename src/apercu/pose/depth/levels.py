@@ -5,7 +5,7 @@ import numpy as np
 from apercu.arrays import Array
 
 PLANE, SEGMENT = "plane", "segment"
-ROUGH, FITTED, POSE, POLISHED = "rough pose", "fitted pose", "pose", "polished pose"
+ROUGH, NUDGED, FITTED, POSE, POLISHED = "rough pose", "nudged pose", "fitted pose", "pose", "polished pose"
 
 GLANCE = 32  # points that a rough pose is checked at
 # Diameters by which a right pose's surface may be off, besides the noise.

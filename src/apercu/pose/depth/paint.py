@@ -63,15 +63,16 @@ def hue_density(bins: Array, weights: Array | None = None) -> Array:
 class Paint:
     tones: Array  # (samples, 3) float32, NaN where the colour is not known
     palette: Array  # the density of each hue bin
-    printed: bool  # whether its colours vary enough to tell its sides apart
+    likeness: Array  # of each hue bin: 0 if it is common on the object, falling to -4
 
     @classmethod
     def of(cls, look: Document) -> "Paint":
         tones, bins = tones_of(np.ascontiguousarray(look["colors"][None]), 1)
         known = look.get("painted", np.ones(len(tones), bool))
         tones[~known] = np.nan
-        varied = tones[known].std(0) > (0.05, 0.05, 0.16)
-        return cls(tones, hue_density(bins[known]), bool(varied.any() and known.mean() > 0.6))
+        palette = hue_density(bins[known])
+        likeness = np.log(0.02 + np.minimum(8 * palette / palette.max(), 0.98))
+        return cls(tones, palette, likeness)
 
 
 def mesh_colors(look: Document) -> Document:

@@ -17,6 +17,7 @@ from apercu.geometry.vectors import f32, pose_at, store_pose, vector_at
 from apercu.pose.depth.aspects import DENSE, Aspects, aspect_of
 from apercu.pose.depth.levels import POLISHED, POSE
 from apercu.pose.depth.scene import noise
+from apercu.pose.depth.sides import telling_side
 
 _MOST_STEPS = 25
 _OUTLINE_WEIGHT = 0.08  # sensors blur edges, so the outline only fixes what the surface leaves loose
@@ -27,11 +28,15 @@ _SAME_ERROR = 8  # neighbouring points that share their error, since a sensor's 
 @generator(POLISHED, inputs=[POSE])
 def polish(context: Context, rows: Rows, log_odds: Array) -> dict[str, Any]:
     """ICP to convergence at full resolution, on points of the full mesh."""
-    columns = [
-        np.array(column) for column in zip(*(polished(context, pose) for pose in rows["pose"]), strict=True)
-    ]
+    answers = []
+    for pose in rows["pose"]:
+        answer = polished(context, pose)
+        side = telling_side(context, answer[0], lambda other: polished(context, other)[0])
+        answer = answer if side is None or side is answer[0] else polished(context, side)
+        answers.append((*answer, side is not None))
+    columns = [np.array(column) for column in zip(*answers, strict=True)]
     kept = np.flatnonzero(context.admits(columns[0]))
-    names = "pose", "covariance", "rms_error", "visible_fraction"
+    names = "pose", "covariance", "rms_error", "visible_fraction", "told_apart"
     return {name: column[kept] for name, column in zip(names, columns, strict=True)} | {"parents": kept}
 
 

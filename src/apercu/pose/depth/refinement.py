@@ -11,8 +11,9 @@ from apercu.geometry.icp import POINTS, clear, pull_outline, pull_surface, solve
 from apercu.geometry.triples import dot, minus
 from apercu.geometry.vectors import f32, pose_at, store_pose, unturned
 from apercu.pose.depth.aspects import Aspects, aspect_of
+from apercu.pose.depth.color import print_marks
 from apercu.pose.depth.cues import score_of, scratch_for, tolerance_at
-from apercu.pose.depth.levels import FINE_SLACK, FITTED, NUDGED_SLACK, POSE, ROUGH, WORTHLESS, scored
+from apercu.pose.depth.levels import FINE_SLACK, FITTED, NUDGED, NUDGED_SLACK, POSE, ROUGH, WORTHLESS, scored
 from apercu.pose.depth.scene import Scene, scene_of
 
 _RIVAL_POSES = 2  # that `turn over` adds to each pose
@@ -62,13 +63,13 @@ def _improved(
     return poses, scores
 
 
-@generator(ROUGH, inputs=[ROUGH], loops=1)
+@generator(NUDGED, inputs=[ROUGH])
 def nudge(context: Context, rows: Rows) -> dict[str, Array]:
     """A few steps of ICP on few points, which is enough to rank rough poses well."""
     return scored(*nudged(context, rows["pose"]), np.arange(len(rows)))
 
 
-@generator(ROUGH, needs=["previous"])
+@generator(NUDGED, needs=["previous"])
 def previous_poses(context: Context) -> dict[str, Array]:
     """The poses of the frame before, each also nudged from a little to every side."""
     diameter = context.model.diameter
@@ -81,7 +82,7 @@ def previous_poses(context: Context) -> dict[str, Array]:
     return scored(poses[best], scores.ravel()[best])
 
 
-@generator(FITTED, inputs=[ROUGH])
+@generator(FITTED, inputs=[NUDGED])
 def settle(context: Context, rows: Rows) -> dict[str, Array]:
     """ICP on all points, with the outline drawn to depth edges."""
     return scored(*settled(context, rows["pose"]), np.arange(len(rows)))
@@ -100,6 +101,8 @@ def turn_over(context: Context, rows: Rows) -> dict[str, Array]:
         rivals, marks = settled(context, turned[best])
         poses, scores = np.concatenate((poses, rivals)), np.concatenate((scores, marks))
         parents = np.concatenate((parents, best // len(turns)))
+    if {"color", "paint"} <= context.offers and context.model.symmetry:
+        poses = poses @ context.target.sides[print_marks(context, poses, 64).argmax(1)]
     return scored(poses, scores, parents)
 
 

@@ -26,7 +26,7 @@ class Scene(NamedTuple):
     segment_at: Array
     segment_cells: Array
     planes: Array  # (n, 7) float32: centroid, normal and diagonal of the widest flat patches
-    sees_free_space: bool
+    free_space: float  # float32 weight of a point before the depth: less where that space may be unscanned
     work: Array  # one WORK record, which is why a scene serves one thread
 
 
@@ -111,7 +111,7 @@ def layout(context: Context, *claimed: int) -> Layout:
         segments.at,
         segments.cells,
         planes,
-        context.sees_free_space,
+        np.float32(1 if context.sees_free_space else 0.3),
         np.empty(1, WORK),
     )
     return Layout(scene, flat, segments, surfaces, usable)

@@ -1,30 +1,34 @@
 """Depth images and clouds as a `Sense`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from apercu.archive.document import Document
 from apercu.arrays import Array
 from apercu.engine.context import Context
-from apercu.engine.sources import Catalog
+from apercu.engine.sources import Catalog, Trust
 from apercu.geometry.camera import Camera
 from apercu.geometry.frame import Frame
+from apercu.geometry.mesh import Mesh
 from apercu.geometry.poses import moved
 from apercu.pose.depth import refinement, segments
 from apercu.pose.depth.contest import contest, winners
-from apercu.pose.depth.levels import FITTED, POSE, ROUGH
+from apercu.pose.depth.levels import FITTED, NUDGED, POSE, ROUGH
 from apercu.pose.depth.paint import mesh_colors, painted_mesh, seen_colors
 from apercu.pose.depth.pair_sampling import point_pairs
 from apercu.pose.depth.polish import polish, polished
+from apercu.pose.depth.rivals import hear_rivals
 from apercu.pose.depth.target import Target, shape_look
 from apercu.pose.depth.verifiers import VERIFIERS
 from apercu.pose.model import Model
 from apercu.pose.sense import Claim, Sense, Sighting, View
 
 # The kinds of scene in each round of rehearsals, and how many copies of the object they hold.
-_ROUND = (
+_ROUND: tuple[tuple[Any, int], ...] = (
     ("table", 1),
     ("table", 0),
     ("table", 1),
@@ -52,16 +56,18 @@ class DepthSense(Sense):
             refinement.nudge,
             refinement.settle,
             refinement.turn_over,
-            refinement.distinct_selector(ROUGH, (2, 4, 8, 16, 32)),
+            refinement.distinct_selector(ROUGH, (4, 8, 16, 32, 48)),
+            refinement.distinct_selector(NUDGED, (2, 3, 5, 8)),
             refinement.distinct_selector(FITTED, (1, 2, 3)),
             refinement.distinct_selector(POSE, (3, 6)),
             *VERIFIERS,
         ),
         contest,
-        finish=(polish,),
+        finish=(hear_rivals, polish),
+        trust=Trust(absence=0.3, real=3, gain=0.4),
     )
     tracker = refinement.previous_poses.name
-    rehearsals = 80
+    rehearsals = 112
 
     def study(self, model: Model, sightings: Sequence[Sighting]) -> Document:
         look = shape_look(model)
@@ -80,15 +86,14 @@ class DepthSense(Sense):
         return Target(model, look)
 
     def offers(self, target: Target) -> set[str]:
-        return set() if target.paint is None else {"paint", "print"} if target.paint.printed else {"paint"}
+        return set() if target.paint is None else {"paint"}
 
     def rehearse(self, model: Model, target: Target, number: int) -> Sighting:
         from apercu.geometry.staging import stage_scene
 
         kind, copies = _ROUND[number % len(_ROUND)]
-        staged = stage_scene(
-            [_painted(target)] * copies, np.random.default_rng([7, number]), kind=kind, size=model.diameter
-        )  # type: ignore[arg-type]
+        rng, meshes = np.random.default_rng([7, number]), _as_made(target)
+        staged = stage_scene([meshes[number % len(meshes)]] * copies, rng, kind=kind, size=model.diameter)
         name = f"render {number}"
         return Sighting(
             name,
@@ -127,7 +132,16 @@ class DepthSense(Sense):
         return polished(context, refinement.settled(context, pose[None])[0][0])[0]
 
 
-_painted = lru_cache(2)(lambda target: painted_mesh(target.look))
+@lru_cache(2)
+def _as_made(target: Target) -> list[Mesh]:
+    """The model, and copies that differ from it by up to 3%, as real objects and real calibrations do."""
+    mesh, rng = painted_mesh(target.look), np.random.default_rng(0)
+    copies = [mesh]
+    for scale in (0.975, 0.99, 1.01, 1.025):
+        waves = rng.normal(0, 5 / mesh.diameter, (3, 3))
+        ripple = 0.006 * mesh.diameter * np.sin(mesh.vertices @ waves + rng.uniform(0, 6, 3))
+        copies.append(replace(mesh, vertices=scale * mesh.vertices + ripple))
+    return copies
 
 
 def _context(

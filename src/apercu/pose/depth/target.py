@@ -8,16 +8,17 @@ import numpy as np
 from apercu.archive.document import Document
 from apercu.arrays import Array
 from apercu.geometry.mesh import Mesh
-from apercu.geometry.poses import pose_from, rotation_about
+from apercu.geometry.poses import moved, pose_from, rotation_about
 from apercu.pose.answers import DIFFERENT, apart
 from apercu.pose.depth.aspects import Aspects, Parts, aspects_of
-from apercu.pose.depth.pair_table import PairTable, pair_table
 from apercu.pose.depth.paint import Paint
+from apercu.pose.depth.pair_table import PairTable, pair_table
 from apercu.pose.model import Model
 
 SAMPLES = 16_384
 LIGHT_FACES = 2500
 MAX_RESTS = 8
+LOPSIDED = 0.001
 
 
 def shape_look(model: Model) -> Document:
@@ -29,7 +30,9 @@ def shape_look(model: Model) -> Document:
     light = simplified(model.mesh, LIGHT_FACES)
     rests: list[Array] = []
     turns = model.symmetry.poses(10)[:, :3, :3]
-    for pose in resting_poses(light)[0]:
+    stable, chances = resting_poses(light)
+    stable = stable[chances >= min(0.004, chances[0])]
+    for pose in stable:
         if len(rests) < MAX_RESTS and not any(
             (turns @ pose[2, :3] @ other[2, :3]).max() > 0.98 for other in rests
         ):
@@ -39,7 +42,28 @@ def shape_look(model: Model) -> Document:
         "colors": cloud.colors,
         "light": Mesh(light.vertices, light.faces, colors=light.colors).to_document(),
         "rests": np.array(rests),
+        "lopsided": lopsidedness(model, cloud.points) > LOPSIDED,
+        "ups": _thinned((stable[:, None, 2:3, :3] @ turns).reshape(-1, 3)),
     }
+
+
+def lopsidedness(model: Model, points: Array) -> float:
+    """The mean distance, in diameters, by which a shape with just a front and a back misses its symmetry."""
+    from apercu.geometry.deviation import signed_distances
+
+    if len(model.symmetry.discrete) != 2 or model.symmetry.axis is not None:
+        return 0.0
+    turned = moved(model.symmetry.discrete[1], points[:1000])
+    return float(np.abs(signed_distances(model.mesh, turned)).mean()) / model.diameter
+
+
+def _thinned(directions: Array) -> Array:
+    """Without those within 4 degrees of an earlier one."""
+    kept = []
+    while len(directions) and len(kept) < 256:
+        kept.append(directions[0])
+        directions = directions[directions @ directions[0] < 0.9976]
+    return np.array(kept)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +81,9 @@ class Target:
 
     @cached_property
     def _seen(self) -> tuple[Aspects, Parts]:
-        return aspects_of(self.light, self.look["samples"], self.model.diameter, self.model.one_sided)
+        return aspects_of(
+            self.light, self.look["samples"], self.look["ups"], self.model.diameter, self.model.one_sided
+        )
 
     @cached_property
     def aspects(self) -> Aspects:
@@ -85,6 +111,11 @@ class Target:
         """(k, 9) float32 rotations that leave the shape as it was."""
         symmetry = self.model.symmetry
         return symmetry.poses(30 if symmetry.spherical else 10)[:, :3, :3].reshape(-1, 9).astype(np.float32)
+
+    @cached_property
+    def sides(self) -> Array:
+        """The symmetries among which only print can choose, the identity first."""
+        return self.model.symmetry.poses(45 if self.model.symmetry.spherical else 12)
 
     @cached_property
     def turns(self) -> Array:

@@ -2,28 +2,31 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.engine.sources import Measure, Verifier, verifier
 from apercu.engine.store import Rows
 from apercu.geometry.icp import POINTS
 from apercu.pose.depth import color, cues
-from apercu.pose.depth.levels import FINE_SLACK, FITTED, GLANCE, POSE, ROUGH, ROUGH_SLACK
+from apercu.pose.depth.detail import DETAIL, details_of
+from apercu.pose.depth.levels import FINE_SLACK, FITTED, GLANCE, NUDGED, POSE, ROUGH, ROUGH_SLACK
 from apercu.pose.depth.scene import scene_of
 
-W = dict(zip(cues.SURFACE + cues.OUTLINE + cues.SUPPORT, 10 * cues._RANKING.astype(float), strict=True)) | {
-    "palette": 2,
-    "hue": 5,
-    "print": 3,
-    "blended": -3,
+# Each object's verdict starts from these, as `tools/fit_depth_priors.py` fits them to many objects' renders.
+# Renders flatter colour's pattern and undersell its hues, so the colours' weights are set by judgement.
+BIAS = -0.3
+PRIOR_WEIGHTS = {
+    **{"fit": 0, "spilt": -11, "free": -0.3, "flat": -8, "sunk": 0, "hidden": 1, "vague": -54},
+    **{"edge": 3.3, "leak": -2.5, "buried": -3, "rests": 0.6, "balanced": 1.4},
+    **{"clean": 1.8, "snug": 0.3, "drift": -4.6, "stray": -3.1, "pierced": -3.8, "inner free": -4.3},
+    **{"inner missing": -3.8, "bent": 2.8, "cornered": 2.5, "outlined": 1.9, "overrun": -4.1},
+    **{"palette": 1.5, "hue": 4, "print": 4.5, "blended": -5},
 }
 _GROUPS = {"surface": cues.SURFACE, "outline": cues.OUTLINE, "support": cues.SUPPORT}
 
 
 def _measures(names: Sequence[str]) -> list[Measure]:
-    return [Measure(name, W[name], 2.0) for name in names]
+    return [Measure(name, PRIOR_WEIGHTS[name], 0.3 + 0.15 * abs(PRIOR_WEIGHTS[name])) for name in names]
 
 
 def _cue_verifier(group: str, level: str, count: int, slack: float) -> Verifier:
@@ -45,7 +48,7 @@ def _cue_verifier(group: str, level: str, count: int, slack: float) -> Verifier:
         name=f"{group} at {count}",
         measures=_measures(names),
         essential=True,
-        bias=-8.0 * (number == 0),
+        bias=BIAS * (number == 0),
     )(measure)
 
 
@@ -64,16 +67,24 @@ def paint(context: Context, rows: Rows) -> Array:
     return color.paint_cues(context, rows["pose"])
 
 
-@verifier(POSE, measures=_measures(["blended"]), needs=["color"], essential=True)
+@verifier(POSE, measures=_measures(["blended"]), needs=["color"], essential=True, bias=0.3)
 def outline_color(context: Context, rows: Rows) -> Array:
     """How much of the outline has the same colour on both sides."""
     return color.contrast_cues(context, rows["pose"])
 
 
+@verifier(POSE, measures=_measures(DETAIL), essential=True)
+def detail(context: Context, rows: Rows) -> Array:
+    """Finer cues of the surface and the outline."""
+    scene = scene_of(context)
+    return details_of(context.target.aspects, scene, rows["pose"], cues.scratch_for(scene))
+
+
 VERIFIERS = (
-    *(_score_verifier(level) for level in (ROUGH, FITTED)),
+    *(_score_verifier(level) for level in (ROUGH, NUDGED, FITTED)),
     *(_cue_verifier(group, ROUGH, GLANCE, ROUGH_SLACK) for group in ("surface", "outline")),
     *(_cue_verifier(group, POSE, POINTS, FINE_SLACK) for group in _GROUPS),
+    detail,
     paint,
     outline_color,
 )

@@ -1,0 +1,144 @@
+"""Finer cues, for the few poses that come to a verdict. Shares are of the points that the pose would show.
+
+- `clean`: the share that is within the tolerance, of those that are not hidden or missing; `snug`: as close
+  as the noise allows; `drift`: the residual, as a share of the tolerance.
+- `stray`: fitting on a convex segment that runs on where the model does not.
+- `pierced`: well in front of the scene; `inner free` and `inner missing`: clear of any edge, where blur is no
+  excuse. The first two are roots, because a little of either already tells.
+- `bent`, `cornered`: how far the fitting normals turn in a second and a third direction, since a plane
+  fits many things.
+- `outlined`: the share of the outline that is in view; `overrun`: how far the surface runs on level beyond
+  its worst side, which counts for less where the fit is loose.
+"""
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.compiled import kernel, routine
+from apercu.geometry.icp import POINTS, Record, sight
+from apercu.geometry.vectors import Pose, f32, pose_at
+from apercu.pose.depth.aspects import Aspects, aspect_of
+from apercu.pose.depth.cues import (
+    CUES,
+    ONE,
+    ZERO,
+    beyond,
+    cells_a_point,
+    look_inside,
+    match,
+    outline_reach,
+    tolerance_at,
+    uncovered,
+)
+from apercu.pose.depth.levels import FINE_SLACK
+from apercu.pose.depth.scene import Scene
+
+DETAIL = (
+    "clean",
+    "snug",
+    "drift",
+    "stray",
+    "pierced",
+    "inner free",
+    "inner missing",
+    "bent",
+    "cornered",
+    "outlined",
+    "overrun",
+)
+_SIDES = 8
+_FURTHER = f32(2.3)  # times the outline's usual reach, which is past any blur
+
+
+@kernel
+def details_of(aspects: Aspects, scene: Scene, poses: Array, scratch: Array) -> Array:
+    cues, sides = np.zeros((len(poses), len(DETAIL)), np.float32), np.empty((2, _SIDES), np.float32)
+    for n in range(len(poses)):
+        pose = pose_at(poses, n)
+        tolerance = tolerance_at(aspects, scene, pose, FINE_SLACK)
+        _surface(aspects, scene, pose, tolerance, scratch[CUES:], cues[n])
+        cues[n, 9], overrun = _outline(aspects, scene, pose, tolerance, sides)
+        cues[n, 10] = overrun * max(2 - 2 * cues[n, 2], 0)
+    return cues
+
+
+@routine
+def _surface(aspects: Aspects, scene: Scene, pose: Pose, tolerance: float, tally: Array, cues: Array) -> None:
+    work, count, diameter, z = scene.work[0], np.int64(POINTS), aspects.diameter, pose[3][2]
+    match(aspects, scene, pose, count, tolerance, work)
+    inner, tight = (
+        aspects.inner[aspect_of(aspects, pose)],
+        f32(1.5) * scene.image.noise * z * z + f32(0.008) * diameter,
+    )
+    near = snug = pierced = free = missing = squares = ZERO
+    shown = f32(0.05 * POINTS)
+    for n in range(count):
+        seen, gap, before = work.seen[n], work.spare[n], abs(work.seen[n]) - work.z[n]
+        if seen == 0:
+            missing += f32(inner[n])
+        elif gap > f32(2) * tolerance:
+            free, shown = free + f32(inner[n]) * scene.free_space, shown + scene.free_space
+            pierced += scene.free_space if before > f32(0.2) * diameter else ZERO
+        elif seen > 0 and gap > f32(-2) * tolerance:
+            near, shown, squares = near + ONE, shown + ONE, squares + gap * gap
+            snug += max(ONE - gap * gap / (tight * tight), ZERO)
+        elif before > f32(-0.2) * diameter:
+            shown += ONE
+    stray = uncovered(
+        scene,
+        scene.segment_at,
+        scene.segment_cells,
+        count,
+        cells_a_point(aspects, scene, pose, count),
+        tally,
+        work,
+    )
+    cues[0], cues[1] = near / shown, snug / POINTS
+    cues[2], cues[3] = np.sqrt((squares + tolerance * tolerance) / (near + ONE)) / tolerance, stray / POINTS
+    cues[4], cues[5], cues[6] = np.sqrt(pierced / POINTS), np.sqrt(free / shown), missing / POINTS
+    cues[7], cues[8] = _turning(work)
+
+
+@routine
+def _turning(work: Record) -> tuple[float, float]:
+    """Roots of the second and third invariants of the fitting normals' scatter; 1 for a full hemisphere."""
+    xx = xy = xz = yy = yz = zz = ZERO
+    for n in range(POINTS):
+        fit, x, y, z = work.fit[n] / f32(POINTS), work.nx[n], work.ny[n], work.nz[n]
+        xx, xy, xz = xx + fit * x * x, xy + fit * x * y, xz + fit * x * z
+        yy, yz, zz = yy + fit * y * y, yz + fit * y * z, zz + fit * z * z
+    second = xx * yy - xy * xy + xx * zz - xz * xz + yy * zz - yz * yz
+    third = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
+    return np.sqrt(np.sqrt(max(f32(3) * second, ZERO))), f32(3) * max(third, ZERO) ** f32(1 / 3)
+
+
+@routine
+def _outline(
+    aspects: Aspects, scene: Scene, pose: Pose, tolerance: float, sides: Array
+) -> tuple[float, float]:
+    work, count, reach = (
+        scene.work[0],
+        np.int64(POINTS * 3 // 4),
+        outline_reach(aspects, scene, pose, tolerance),
+    )
+    rim = aspects.rims[aspect_of(aspects, pose)]
+    look_inside(aspects, scene, pose, count, reach, work)
+    sight(rim, count, pose, reach, scene.image, work)
+    for n in range(count):
+        work.fit[n] = beyond(work, n, reach, reach)[1]
+    sight(rim, count, pose, _FURTHER * reach, scene.image, work)
+    outlined = overrun = ZERO
+    for side in range(_SIDES):
+        sides[0, side] = sides[1, side] = 0
+    for n in range(count):
+        side = int((np.arctan2(work.ny[n], work.nx[n]) / np.pi + 1) * (_SIDES / 2)) % _SIDES
+        sides[0, side] += 1
+        sides[1, side] += work.fit[n] * beyond(work, n, reach, _FURTHER * reach)[1]
+        outlined += ONE if work.spare[n] > 0 else ZERO
+    for side in range(_SIDES):
+        other = (side + 1) % _SIDES
+        overrun = max(
+            overrun,
+            (sides[1, side] + sides[1, other]) / (sides[0, side] + sides[0, other] + f32(0.05 * count)),
+        )
+    return outlined / f32(count), overrun
