@@ -57,6 +57,7 @@ class Verifier(Source):
     level: str
     measures: tuple[Measure, ...]
     bias: float = 0.0  # its part of the prior log-odds
+    bias_spread: float | None = None  # how far made-up cases may move the whole bias, if it knows better
     essential: bool = False  # the final verdict may not go without it
 
     @cached_property
@@ -140,6 +141,7 @@ class Trust:
     )
     real: float = 1.0  # how many made-up cases a real one is worth
     gain: float = 0.0  # the spread of a factor on all prior weights together
+    stop: float = 3.0  # the least log-odds that may end a search at once
 
 
 @dataclass(frozen=True, eq=False)
