@@ -57,7 +57,6 @@ class Verifier(Source):
     level: str
     measures: tuple[Measure, ...]
     bias: float = 0.0  # its part of the prior log-odds
-    bias_spread: float | None = None  # how far made-up cases may move the whole bias, if it knows better
     essential: bool = False  # the final verdict may not go without it
 
     @cached_property
@@ -140,6 +139,7 @@ class Trust:
         1.0  # the share of searches with nothing to find, in which a case's best wrong row would win
     )
     real: float = 1.0  # how many made-up cases a real one is worth
+    bias: float = 1.5  # the spread of the prior bias
     gain: float = 0.0  # the spread of a factor on all prior weights together
     stop: float = 3.0  # the least log-odds that may end a search at once
 

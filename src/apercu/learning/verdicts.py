@@ -10,7 +10,6 @@ from apercu.engine.belief import probability
 from apercu.engine.graph import Verdict
 from apercu.learning.record import Record, Truth
 
-BIAS_SPREAD = 1.5
 MAX_ACCEPT = 2.2  # a row that is right nine times in ten is an answer, whatever else it lets through
 MIN_CASES = 8
 
@@ -110,7 +109,7 @@ def _fitted(record: Record, train: Array, verifiers: tuple[str, ...], wrong: flo
     spreads = [
         3 / (size + 1e-9) if p.spread is None else p.spread for p, size in zip(priors, scale, strict=True)
     ]
-    spread = np.c_[np.diag([*spreads, BIAS_SPREAD if any(mean) else 10.0]), trust.gain * mean]
+    spread = np.c_[np.diag([*spreads, trust.bias if any(mean) else 10.0]), trust.gain * mean]
 
     def fit(cases: Array) -> Array:
         weights = mean
