@@ -255,27 +255,31 @@ def timed(tabletop, frame, arguments, name, seconds):
 def rendered(arguments, classifier, marks, seconds):
     known = known_objects()
     locator = cached(arguments.cache, "tabletop.apercu", lambda: apercu.Locator.learn(known))
+    tabletop = apercu.Tabletop(locator, classifier)
     for number in range(arguments.tables):
         rng = np.random.default_rng([arguments.seed, number])
         placed = lay_table(rng, known)
         frame, *truth = photograph(placed, rng)
-        scene = timed(apercu.Tabletop(locator, classifier), frame, arguments, f"table-{number}", seconds)
+        scene = timed(tabletop, frame, arguments, f"table-{number}", seconds)
         score_table(scene, placed, *truth, marks)
 
 
 def real(arguments, classifier, marks, seconds):
-    """The annotations give poses and no supports, so only the first can be scored."""
+    """The locator knows every other annotated object. Supports are not annotated, so look at the overlays."""
     dataset = read_bop(arguments.data / "pose" / arguments.real)
-    views = [scene.views[0] for scene in dataset.scenes("test")][: arguments.tables]
+    views = dataset.views("test")
+    views = views[:: -(-len(views) // arguments.tables)]
     models = {
-        name: dataset.models[name].mesh for name in sorted({name for view in views for name in view.poses})
+        name: dataset.models[name].mesh
+        for name in sorted({name for view in views for name in view.poses})[::2]
     }
     locator = cached(arguments.cache, f"{arguments.real}.apercu", lambda: apercu.Locator.learn(models))
+    tabletop = apercu.Tabletop(locator, classifier)
     for view in views:
-        name = f"{arguments.real}-{view.scene_id}"
-        scene = timed(apercu.Tabletop(locator, classifier), view.frame(), arguments, name, seconds)
+        name = f"{arguments.real}-{view.scene_id}-{len(seconds)}"
+        scene = timed(tabletop, view.frame(), arguments, name, seconds)
         marks["support_surface_found"].append(bool(scene.find("support surface")))
-        for name in view.poses:
+        for name in view.poses.keys() & models.keys():
             marks["annotated_found"].append(bool(scene.find(name)))
             marks["found_with_a_support"] += [bool(found.related("on")) for found in scene.find(name)]
 

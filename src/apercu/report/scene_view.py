@@ -44,7 +44,8 @@ def overlay(image: Array, scene: Scene) -> Array:
     labels, owners = scene.labels, scene.owners
     tinted = cv2.addWeighted(np.ascontiguousarray(image), 0.55, palette()[labels], 0.45, 0)
     tinted = np.where((labels == UNLABELLED)[..., None], image, tinted)
-    tinted[1:][owners[1:] != owners[:-1]] = tinted[:, 1:][owners[:, 1:] != owners[:, :-1]] = 255
+    for here, there in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
+        tinted[here][(owners[here] != owners[there]) & (np.minimum(owners[here], owners[there]) >= 0)] = 255
     picture = Image.fromarray(tinted)
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(max(11, max(labels.shape) // 60))
     for found in scene.hypotheses:
@@ -54,6 +55,7 @@ def overlay(image: Array, scene: Scene) -> Array:
             depth = cv2.distanceTransform(np.pad(inside, 1).astype(np.uint8), cv2.DIST_L1, 3)
             row, column = np.unravel_index(depth.argmax(), depth.shape)
             text = f"{found.id} {found.name[:30]}"
+            text = text if font.getlength(text) < 2.2 * (right - left) else str(found.id)
             half = font.getlength(text) / 2
             place = (
                 float(np.clip(left + column, half, max(picture.width - half, half))),

@@ -10,11 +10,12 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.engine.context import Context, shared_setup
 from apercu.geometry.normals import DepthMap, depth_map, depth_noise
-from apercu.geometry.patches import cell_surfaces, cells_across, flat_patches
+from apercu.geometry.patches import cell_surfaces, flat_patches
 from apercu.geometry.poses import basis_around
 
 WORKING_PIXELS = 640 * 480
 MIN_PLANE = 0.03  # share of the frame
+MIN_EXTENT = 0.12  # its area over the square of its distance
 MAX_SEEDS = 16
 PARALLEL = np.cos(np.radians(12))
 
@@ -65,7 +66,7 @@ def cells(context: Context) -> Cells:
     stride, (noise, distance) = max(round(np.sqrt(depth.size / WORKING_PIXELS)), 1), depth_noise(depth)
     step = int(np.clip(round(2 * noise * distance * camera.fx / stride), 1, 3))
     image = depth_map(depth, camera.intrinsics, noise, stride=stride, step=step)
-    surfaces, across = cell_surfaces(image), cells_across(image)
+    surfaces, across = cell_surfaces(image), (image.width + 1) // 2
     return Cells(image, surfaces, (len(surfaces) // across, across), 2 * stride, distance, noise)
 
 
@@ -118,17 +119,13 @@ def _fitted(grid: Cells, free: Array, normal: Array, centre: Array) -> Plane | N
 
 
 def _is_structure(grid: Cells, plane: Plane) -> bool:
-    """A table or a wall runs out of the frame, or spans most of it. The face of a box does neither."""
+    """A table or a wall is large beside its distance. The face of a box is not."""
     if plane.cells.mean() < MIN_PLANE:
         return False
-    inside = plane.cells.reshape(grid.shape)
-    rows, columns = np.flatnonzero(inside.any(1)), np.flatnonzero(inside.any(0))
-    width, margin = (columns[-1] - columns[0]) / grid.shape[1], grid.shape[1] // 25
-    rim = inside.sum() - inside[margin:-margin, margin:-margin].sum()
-    return bool(
-        width > 0.55
-        or (rim > 0.15 * margin * sum(grid.shape) and max(width, np.ptp(rows) / grid.shape[0]) > 0.3)
-    )
+    runs, depth = grid.components(grid.grown(plane.cells, 2))[0][plane.cells], grid.points[plane.cells, 2]
+    fx, fy = grid.image.intrinsics[:2]
+    areas = np.bincount(runs, 4 * depth**3 / (fx * fy * -plane.offset))
+    return bool(areas.max() > MIN_EXTENT * np.median(depth[runs == areas.argmax()]) ** 2)
 
 
 def large_planes(grid: Cells, free: Array) -> list[Plane]:
@@ -139,7 +136,7 @@ def large_planes(grid: Cells, free: Array) -> list[Plane]:
             plane = _fitted(grid, free, patches.frames[patch, :3, 2], patches.frames[patch, :3, 3])
             if plane and _is_structure(grid, plane):
                 planes.append(plane)
-                free &= abs(plane.heights(grid.points)) > grid.slack
+                free &= ~grid.grown(plane.cells, 1)
     return planes
 
 
@@ -163,9 +160,8 @@ def bearing_planes(grid: Cells, planes: list[Plane], up: Array | None) -> list[P
     return sorted(level, key=lambda plane: plane.offset)
 
 
-def lumps(grid: Cells, plane: Plane, chosen: Array) -> list[Array]:
-    """The chosen cells, by number, in groups that are joined when seen from above."""
-    numbers = np.flatnonzero(chosen)
+def lumps(grid: Cells, plane: Plane, numbers: Array, gap: int = 1) -> list[Array]:
+    """Cells, by number, in groups that are joined when seen from above, over a `gap` of about so many cells."""
     if not len(numbers):
         return []
     places = plane.plan(grid.points[numbers])
@@ -173,6 +169,6 @@ def lumps(grid: Cells, plane: Plane, chosen: Array) -> list[Array]:
     column, row = ((places - places.min(0)) / pitch).astype(int).T
     filled = np.zeros((row.max() + 1, column.max() + 1), np.uint8)
     filled[row, column] = 1
-    lump = cv2.connectedComponents(cv2.dilate(filled, np.ones((2, 2), np.uint8)))[1][row, column]
+    lump = cv2.connectedComponents(cv2.dilate(filled, np.ones((gap + 1, gap + 1), np.uint8)))[1][row, column]
     order = np.argsort(lump, kind="stable")
     return np.split(numbers[order], np.flatnonzero(np.diff(lump[order])) + 1)

@@ -12,20 +12,23 @@ from apercu.engine.sources import Catalog, generator, selector, verifier
 from apercu.engine.store import Rows
 from apercu.geometry.patches import convex_segments
 from apercu.scene.surfaces import Footprint, Plane, bearing_planes, cells, large_planes, lumps
+from apercu.shape.given import Given
 
 MIN_CELLS = 60
 MAX_LUMPS = 48  # the largest are looked at
-FAMILIAR = 0.5  # the confidence from which a shape is given its class
+WIDE_GAP = 6  # cells; a sensor often loses the rim that joins the front of a bowl to its back
+# One noisy view, part hidden, is less like its class than the copies that set the classifier's own bound.
+FAMILIAR = 0.65
 
 
 @dataclass(frozen=True, eq=False)
 class Thing:
-    """Some cells that may be one object. It is a `piece` of a lump, or the whole of one."""
+    """Some cells that may be one object. A piece of a larger thing has that as its `whole`."""
 
     cells: Array
     surface: Plane | None  # that it is over
-    lump: int = -1
-    piece: bool = False
+    whole: "Thing | None" = None
+    cut: str = ""  # how it was parted from the rest: "gap", "block", "shelf" or "crease"
     found: Any = None  # the locator's answer
 
 
@@ -84,24 +87,27 @@ def standing_lumps(context: Context, surfaces: Rows) -> dict[str, Array]:
     """Unexplained points over a support surface, in groups that are joined when seen from above."""
     grid, free, things = cells(context), unclaimed(context).copy(), list[Thing]()
     for plane in (*surfaces["plane"], *planes(context)[1]):
-        free &= abs(plane.heights(grid.points)) > 1.2 * grid.slack
+        free &= ~plane.cells & (abs(plane.heights(grid.points)) > 1.2 * grid.slack)
     # Points that a sensor smears across an edge lie along the line of sight.
     free &= -(grid.normals * grid.points).sum(1) > 0.15 * np.linalg.norm(grid.points, axis=1)
     for plane in surfaces["plane"][::-1]:
         over = free & (plane.heights(grid.points) > 0)
         table = Footprint(plane.plan(grid.points[plane.cells]))
         over[over] = table.holds(plane.plan(grid.points[over]), 0.25 * grid.distance)
-        for lump in lumps(grid, plane, over):
+        for lump in lumps(grid, plane, np.flatnonzero(over), WIDE_GAP):
             if len(lump) >= MIN_CELLS and table.holds(
                 plane.plan(grid.points[lump]).mean(0), 0.1 * grid.distance
             ):
-                things.append(Thing(lump, plane, len(things)))
+                things.append(Thing(lump, plane))
                 free[lump] = False
     return _rows(sorted(things, key=lambda thing: -len(thing.cells))[:MAX_LUMPS])
 
 
-def _above_a_lid(context: Context, thing: Thing) -> list[Array]:
-    """The lump cut at its lowest level face that has something standing on it, and so on upwards."""
+def _above_a_lid(context: Context, thing: Thing) -> tuple[list[Array], str]:
+    """The lump cut at its lowest level face that has something standing on it.
+
+    That face is the top of a "block" if it has walls under it, and otherwise a "shelf", such as a seat.
+    """
     grid, plane = cells(context), thing.surface
     assert plane is not None
     points, slack = grid.points[thing.cells], float(np.median(grid.slack[thing.cells]))
@@ -117,13 +123,18 @@ def _above_a_lid(context: Context, thing: Thing) -> list[Array]:
         outline = Footprint(plane.plan(points[face]))
         riders = [
             lump
-            for lump in lumps(grid, plane, np.bincount(thing.cells[upper], minlength=len(grid.points)) > 0)
+            for lump in lumps(grid, plane, thing.cells[upper], WIDE_GAP)
             if len(lump) >= MIN_CELLS and outline.holds(plane.plan(grid.points[lump]).mean(0))
         ]
         if riders:
-            higher = [cut for rider in riders for cut in _above_a_lid(context, Thing(rider, plane))]
-            return [np.setdiff1d(thing.cells, np.concatenate(riders)), *higher]
-    return [thing.cells]
+            bottom, columns = heights.min(), thing.cells % grid.shape[1]
+            walls = abs(heights - (lid + bottom) / 2) < (lid - bottom) / 4
+            is_block = lid - bottom > 2.5 * slack and len(set(columns[walls])) > 0.6 * len(set(columns[face]))
+            return [
+                np.setdiff1d(thing.cells, np.concatenate(riders)),
+                *riders,
+            ], "block" if is_block else "shelf"
+    return [thing.cells], ""
 
 
 def _side_by_side(context: Context, plane: Plane, numbers: Array, segment: Array) -> list[Array]:
@@ -157,58 +168,92 @@ def _side_by_side(context: Context, plane: Plane, numbers: Array, segment: Array
     return [numbers[owner == number] for number in range(len(seeds))]
 
 
+@shared_setup
+def convex_parts(context: Context) -> Array:
+    grid, free = cells(context), unclaimed(context).copy()
+    for plane in (*planes(context)[0], *planes(context)[1]):
+        free &= ~plane.cells
+    return convex_segments(grid.image, grid.surfaces, free).at
+
+
 @generator("thing", inputs=["thing"], needs=["depth"])
 def pieces(context: Context, wholes: Rows) -> dict[str, Array]:
-    """The rival reading of a lump: things stacked on a level face, or convex things that touch."""
-    grid, things = cells(context), []
-    usable = (
-        np.bincount(np.concatenate([whole.cells for whole in wholes["thing"]]), minlength=len(grid.points))
-        > 0
-    )
-    segment = convex_segments(grid.image, grid.surfaces, usable).at
+    """The rival reading of a lump: things that nearly touch, that are stacked, or that are convex and touch."""
+    things = []
     for whole in wholes["thing"]:
-        cuts = [
-            cut
-            for layer in _above_a_lid(context, whole)
-            for cut in _side_by_side(context, whole.surface, layer, segment)
-        ]
-        things += [Thing(cut, whole.surface, whole.lump, piece=True) for cut in cuts if len(cuts) > 1]
+        plane, how = whole.surface, "gap"
+        cuts = [cut for cut in lumps(cells(context), plane, whole.cells) if len(cut) >= MIN_CELLS]
+        if len(cuts) < 2:
+            cuts, how = _above_a_lid(context, whole)
+        if len(cuts) < 2:
+            cuts, how = _side_by_side(context, plane, whole.cells, convex_parts(context)), "crease"
+        things += [Thing(cut, plane, whole, how) for cut in cuts if len(cuts) > 1 and len(cut) >= MIN_CELLS]
     return _rows(things)
 
 
-def analysis_of(context: Context, thing: Thing) -> Any:
-    """The classifier's account of a thing, which is private to the schema of its class."""
-    if thing not in context.analyses:
-        grid, classifier = cells(context), context.classifier
-        points = grid.points[thing.cells].astype(float)
-        if classifier.up is not None and thing.surface:
-            points = points @ thing.surface.turn_to(classifier.up).T
-        context.analyses[thing] = classifier.analyze(points)
-    return context.analyses[thing]
+def _upright(context: Context, thing: Thing) -> Array:
+    """Its points, turned so that the surface's normal is the classifier's up, if that has one."""
+    points, up = cells(context).points[thing.cells].astype(float), context.classifier.up
+    return points if up is None or thing.surface is None else points @ thing.surface.turn_to(up).T
 
 
-@verifier("thing", needs=["depth", "classifier"])
-def shape_class(context: Context, rows: Rows) -> Array:
-    """A `ShapeClassifier`'s confidence in the class of the points, or 0 if they are like none that it knows."""
-    return np.array([analysis_of(context, thing).confidence for thing in rows["thing"]])
+@verifier("thing", measures=["likeness", "likest class"], needs=["depth", "classifier"])
+def likeness(context: Context, rows: Rows) -> Array:
+    """How like its likest class the surface is, as a share of what the `ShapeClassifier` calls familiar."""
+    cascade = context.cascade
+    scored = (cascade.surface_scores(Given(_upright(context, thing)).observed) for thing in rows["thing"])
+    return np.array(
+        [(best / max(cascade.calibration.least_likeness, 0.05), scores.argmax()) for scores, best in scored]
+    )
+
+
+@generator("classified", inputs=["thing"], needs=["depth", "classifier"])
+def cylinders_and_class(context: Context, rows: Rows) -> dict[str, Array]:
+    """A `ShapeClassifier`'s whole cascade on a familiar thing: cylinders, class and named parts."""
+    classifier, analyses = context.classifier, []
+    by_text = {str(label): label for label in classifier.classes_.tolist()}
+    for thing, likest in zip(rows["thing"], rows["likest class"].astype(int), strict=True):
+        points = _upright(context, thing)
+        analysis = classifier.analyze(points, label=by_text[context.cascade.labels[likest]])
+        best = next(iter(analysis.probabilities))
+        analyses.append(analysis if best == analysis.label else classifier.analyze(points, label=best))
+    return _rows(analyses, "analysis") | {"thing": rows["thing"]}
 
 
 @selector("thing", needs=["depth"])
 def whole_or_pieces(context: Context, rows: Rows) -> Array:
-    """A lump stays whole if it has a known shape, and belief in none of its pieces is as strong."""
-    things, kept = rows["thing"], []
-    likeness = [
-        analysis.confidence
-        if (analysis := context.analyses.get(thing)) and analysis.confidence >= FAMILIAR
-        else -1
-        for thing in things
-    ]
-    for whole in (n for n, thing in enumerate(things) if not thing.piece):
-        rivals = [n for n, thing in enumerate(things) if thing.piece and thing.lump == things[whole].lump]
-        kept += [whole] if not rivals or likeness[whole] > max(likeness[n] for n in rivals) else rivals
-    return np.array(kept)
+    """Keeps a lump whole, or its pieces, by which has the known shape.
+
+    A piece of the whole's own class is a mere fragment, unless it stands on a block. With no known shape
+    on either side, every cut holds but that at a shelf.
+    """
+    things = list(rows["thing"])
+
+    measures = (
+        np.c_[rows["likeness"], rows["likest class"]]
+        if "classifier" in context.offers
+        else np.zeros((len(rows), 2))
+    )
+
+    def belief(thing: Thing) -> tuple[float, float]:
+        like, likest = measures[things.index(thing)]
+        return (like, likest) if like >= FAMILIAR else (0, -1)
+
+    def reading(whole: Thing) -> list[Thing]:
+        (like, label), parts = belief(whole), [thing for thing in things if thing.whole is whole]
+        rivals = [thing for part in parts for thing in reading(part)]
+        how = parts[0].cut if parts else ""
+        best = max((sure for sure, name in map(belief, rivals) if name != label or how == "block"), default=0)
+        if how == "block":
+            return [whole] if like and not best else rivals
+        return [whole] if not rivals or like > best or (how == "shelf" and not best) else rivals
+
+    return np.array(
+        [things.index(kept) for thing in things if thing.whole is None for kept in reading(thing)]
+    )
 
 
 TABLE_CATALOG = Catalog(
-    "thing", [support_surfaces, known_objects, standing_lumps, pieces, shape_class, whole_or_pieces]
+    "thing",
+    [support_surfaces, known_objects, standing_lumps, pieces, likeness, whole_or_pieces, cylinders_and_class],
 )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.engine.belief import probability
 from apercu.engine.context import Context
 from apercu.engine.store import Rows
 from apercu.engine.workbench import Workbench
@@ -19,12 +20,14 @@ from apercu.scene.blackboard import Hypothesis
 from apercu.scene.result import Finding, Scene
 from apercu.scene.surfaces import Cells, Footprint, Plane, cells
 from apercu.scene.table_sources import FAMILIAR, Thing
+from apercu.shape.cascade import Cascade
 
 if TYPE_CHECKING:
     from apercu.pose.locator import Locator
     from apercu.shape.classifier import ShapeClassifier
 
 SUPPORT, BACKDROP, UNKNOWN = "support surface", "backdrop", "unknown"
+MAX_CUTS = 4  # how often a lump is cut into pieces, and those into theirs
 MIN_EDGE = 5  # cells of occluding edge
 
 
@@ -53,6 +56,7 @@ class Tabletop:
         ):
             raise InputError("give a learned Locator and then a fitted ShapeClassifier; either may be None")
         self.locator, self.classifier = locator, classifier
+        self._cascade = classifier and Cascade.from_document(classifier.to_document()["cascade"])
         names = [*(locator.models if locator else ()), *map(str, classifier.classes_ if classifier else ())]
         self.classes = tuple(dict.fromkeys([SUPPORT, BACKDROP, UNKNOWN, *names]))
         if len(self.classes) > UNLABELLED:
@@ -64,25 +68,33 @@ class Tabletop:
             raise InputError("a tabletop needs a depth image: give apercu.Frame(camera=..., depth=...)")
         experts = {"locator": self.locator, "classifier": self.classifier}
         offers = ["depth", *(name for name, expert in experts.items() if expert is not None)]
-        bench = Workbench(Context(offers, frame=frame, analyses={}, **experts))
+        bench = Workbench(Context(offers, frame=frame, cascade=self._cascade, **experts))
         context = bench.context
         known = bench.generate(sources.known_objects, ())
         wholes = bench.generate(sources.standing_lumps, (bench.generate(sources.support_surfaces, ()),))
-        readings = Rows(wholes.table, np.r_[wholes.ids, bench.generate(sources.pieces, (wholes,)).ids])
-        if bench.ready(sources.shape_class):
-            bench.measure(sources.shape_class, readings)
-        others = bench.select(sources.whole_or_pieces, readings)
+        generations = [wholes]
+        for _ in range(MAX_CUTS):
+            generations.append(bench.generate(sources.pieces, (generations[-1],)))
+        readings = Rows(wholes.table, np.concatenate([rows.ids for rows in generations]))
+        if bench.ready(sources.likeness):
+            bench.measure(sources.likeness, readings)
+        others, likeness, analyses = bench.select(sources.whole_or_pieces, readings), {}, {}
+        if others and bench.ready(sources.likeness):
+            likeness = dict(zip(others["thing"], others["likeness"].tolist(), strict=True))
+            named = bench.generate(sources.cylinders_and_class, (others.where("likeness", FAMILIAR),))
+            analyses = dict(zip(named["thing"], named["analysis"], strict=True)) if named else {}
 
         grid, (level, upright) = cells(context), sources.planes(context)
         things = [thing for rows in (known, others) if rows for thing in rows["thing"]]
         posts = [_surface(grid, plane, SUPPORT) for plane in level] + [
-            _object(context, thing) for thing in things
+            _object(context, thing, likeness.get(thing), analyses.get(thing)) for thing in things
         ]
         objects = range(len(level), len(posts))
         posts += [_surface(grid, plane, BACKDROP) for plane in upright]
         owner = np.full(len(grid.points), -1)
-        for number in [*range(objects.stop, len(posts)), *range(objects.stop)]:
-            owner[posts[number].cells] = number
+        for number, post in enumerate(posts):
+            owner[post.cells] = number
+        _fill_seams(grid, owner)
         for front, back in _occlusions(grid, owner, objects):
             posts[front].relations.append(("hides", back))
         for number in objects if level else ():
@@ -101,14 +113,14 @@ class Tabletop:
 
         hypotheses = []
         for number, post in enumerate(posts):
-            rows, columns = np.divmod(post.cells, grid.shape[1])
+            rows, columns = np.divmod(own := np.flatnonzero(owner == number), grid.shape[1])
             corners = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]) * grid.stride
             left, top, right, bottom = np.minimum(corners, [shape[1], shape[0]] * 2).tolist()
             x, y, z = ((post.body.min(0) + post.body.max(0)) / 2).tolist()
             facts = (
                 post.confidence,
                 (left, top, right, bottom),
-                len(post.cells) * grid.stride**2,
+                len(own) * grid.stride**2,
                 (post.kind,),
             )
             hypotheses.append(
@@ -135,22 +147,32 @@ def _surface(grid: Cells, plane: Plane, name: str) -> _Post:
     return _Post(name, "surface", flatness, np.flatnonzero(plane.cells), grid.points[plane.cells], findings)
 
 
-def _object(context: Context, thing: Thing) -> _Post:
+def _object(context: Context, thing: Thing, like: float | None, analysis: Any) -> _Post:
     if found := thing.found:
         findings = [Finding("log-odds", name, value) for name, value in found.evidence.weights.items()]
         body = moved(found.camera_from_centred, found.model.mesh.extremes)
         return _Post(found.name, "object", found.confidence, thing.cells, body, findings, found)
-    body, analysis = cells(context).points[thing.cells], context.analyses.get(thing)
+    body = cells(context).points[thing.cells]
+    findings = (
+        [] if like is None else [Finding("key", f"likeness at least {FAMILIAR}", like, like >= FAMILIAR)]
+    )
     if analysis is None:
-        return _Post(UNKNOWN, "object", 0.0, thing.cells, body)
-    findings = [Finding("measure", "cylinders", len(analysis.cylinders))]
+        return _Post(UNKNOWN, "object", 0.0, thing.cells, body, findings)
     findings += [
         Finding("measure", f"chance of {name}", p) for name, p in list(analysis.probabilities.items())[:3]
     ]
-    name, confidence = (
-        (str(analysis.label), analysis.confidence) if analysis.confidence >= FAMILIAR else (UNKNOWN, 0.0)
-    )
-    return _Post(name, "object", confidence, thing.cells, body, findings, analysis)
+    # The classifier supposes that it is of some class, which is an even bet at the bound of the familiar.
+    confidence = analysis.confidence * float(probability(6 * ((like or 0) - FAMILIAR)))
+    return _Post(str(analysis.label), "object", confidence, thing.cells, body, findings, analysis)
+
+
+def _fill_seams(grid: Cells, owner: Array) -> None:
+    """Measured cells that no schema took, at edges and creases, go to a neighbour at the same depth."""
+    depth = grid.points[:, 2]
+    for step in (1, -1, grid.shape[1], -grid.shape[1]) * 3:
+        left = np.flatnonzero((owner < 0) & (depth > 0))  # none is on the border
+        left = left[abs(depth[left + step] - depth[left]) < 2 * grid.slack[left]]
+        owner[left] = owner[left + step]
 
 
 def _occlusions(grid: Cells, owner: Array, objects: range) -> list[tuple[int, int]]:

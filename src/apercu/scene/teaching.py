@@ -45,11 +45,16 @@ def learn_wholes(course: Course) -> list[Schema]:
             edge = (one != other) & (one < count)
             borders += tally(one[edge], count, other[edge], count)
     wholes: dict[int, str] = {}
+    is_backdrop = below.sum(0) < 0.6 * below.sum(1)  # like the sky, it is seldom under anything
     is_ground = low > 0.9 * pixels  # it keeps to the lower half of the photos
     for part in np.argsort(pixels, kind="stable"):
         around = (below + below.T + beside + beside.T)[part]
         whole, ground = around.argmax(), below[part].argmax()
-        if around[whole] > ENCLOSED * around.sum() and pixels[whole] > 3 * pixels[part]:
+        if (
+            around[whole] > ENCLOSED * around.sum()
+            and not is_backdrop[whole]
+            and pixels[whole] > 3 * pixels[part]
+        ):
             wholes[part] = course.classes[whole]
         elif (
             below[part, ground] > STANDING * below[part].sum()
