@@ -3,6 +3,7 @@
 import math
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from apercu.cli.frame_options import NARROWING, add_frame_options, flag, frame_of, input_files, search_of
@@ -34,7 +35,7 @@ def run(arguments: Namespace) -> None:
     for path in pictures:
         check_output(path, [arguments.locator, arguments.guess, *input_files(arguments)])
         check_picture_name(path)
-    if len(set(pictures)) < len(pictures):
+    if len({Path(path).resolve() for path in pictures}) < len(pictures):
         raise InputError(f"{pictures[0]}: is named for both pictures; give each its own name")
     locator, frame = load(arguments.locator, kind="locator"), frame_of(arguments)
     if arguments.deviation and frame.kind == "photo":

@@ -31,6 +31,7 @@ def read_pose(path: PathLike) -> Array:
 
 def _listed(text: str) -> list[str]:
     """The cells of those lines that hold only numbers, which leaves out titles and comments."""
+    text = text.replace(",", ".") if ";" in text and "." not in text else text  # decimal commas
     lines = (line.partition("#")[0] for line in text.splitlines())
     rows = (re.findall(r"""[^\s,;|"'\[\]]+""", line) for line in lines)
     return [cell for row in rows if all(re.fullmatch(_NUMBER, cell) for cell in row) for cell in row]

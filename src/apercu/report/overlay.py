@@ -124,7 +124,7 @@ class _Canvas:
         self.backdrop, self.camera = backdrop, backdrop.camera.resized(_FINE * width, _FINE * height)
         self.image = backdrop.picture.resize((_FINE * width, _FINE * height), Image.Resampling.NEAREST)
         self.pen = ImageDraw.Draw(self.image, "RGBA")
-        self.stroke = max(round(max(self.image.size) / 640), 1)
+        self.stroke = round(max(self.image.size) / 640)
         self.font = _font(round(max(self.image.size) / 58) + 4)
         self.labels: list[Array] = []
 
