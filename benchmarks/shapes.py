@@ -24,7 +24,7 @@ from apercu.shape.overlay import Observed
 
 
 class Fpfh:
-    """Open3D's FPFH as a bag of words with mean and deviation, and logistic regression; a forest for parts."""
+    """Open3D's FPFH as words, mean and deviation, with logistic regression. Forests name the parts."""
 
     KEYS, WORDS = 1024, 64
 
@@ -155,10 +155,8 @@ def report(head, rows):
 
 
 def classification(name, train, test, arguments):
-    conditions, seen = (
-        ["whole", "cut", *["noisy", "one side"] * (test[0].mesh is not None)],
-        defaultdict(dict),
-    )
+    conditions = ["whole", "cut", *["noisy", "one side"] * (test[0].mesh is not None)]
+    seen = defaultdict(dict)
     for shots in arguments.shots:
         rows = defaultdict(list)
         for seed in range(arguments.draws):

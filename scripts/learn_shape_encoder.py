@@ -101,10 +101,8 @@ class Encoder(nn.Module):
         traits = self.traits(placed)
         traits = traits - weight @ traits
         moments = (traits.mT * weight) @ traits
-        trace, one = (
-            moments.diagonal(0, 1, 2).sum(1)[:, None, None] + 1e-3,
-            torch.eye(TRAITS, dtype=moments.dtype),
-        )
+        trace = moments.diagonal(0, 1, 2).sum(1)[:, None, None] + 1e-3
+        one = torch.eye(TRAITS, dtype=moments.dtype)
         root, inverse = moments / trace, one
         for _ in range(4):
             step = 1.5 * one - 0.5 * inverse @ root
@@ -124,10 +122,8 @@ def loss(keys, whole, truth):
     codes, place, part = functional.normalize(keys[..., 1:], dim=2), truth["place"], truth["part"]
     place[..., 1].abs_()  # left and right cannot be told apart
     near = (-(torch.cdist(place[::2], place[1::2]) ** 2) / 0.25).clamp(min=-20).exp() + 0.02
-    alike, odds = (
-        near * (part[::2, :, None] == part[1::2, None]),
-        codes[::2] @ codes[1::2].mT / KEY_TEMPERATURE,
-    )
+    alike = near * (part[::2, :, None] == part[1::2, None])
+    odds = codes[::2] @ codes[1::2].mT / KEY_TEMPERATURE
     of_keys = sum(
         -(odds.log_softmax(d) * alike / (alike.sum(d, keepdim=True) + 0.05)).sum(d).mean() for d in (1, 2)
     )
@@ -175,10 +171,8 @@ def trained(cache: Path) -> dict:
         rows = (
             torch.randperm(len(owner) // MEMBERS)[:CLASSES_A_STEP, None] * MEMBERS + torch.arange(MEMBERS)
         ).ravel()
-        batch, (first, second) = (
-            {name: values[rows].float() for name, values in data.items()},
-            torch.randint(1000, (2,)),
-        )
+        batch = {name: values[rows].float() for name, values in data.items()}
+        (first, second) = torch.randint(1000, (2,))
         inputs = ((batch["features"] - units["feature_mean"]) / units["feature_unit"]).bfloat16()
         inputs += noise[first : first + shapes] + 0.6 * noise[second : second + shapes, :1]
         histograms = (batch["histograms"] - units["pair_mean"]) / units["pair_unit"]
@@ -214,10 +208,8 @@ def with_projection(model: dict, shapes: dict) -> dict:
     rows, scale = np.hstack(blocks), np.concatenate(scales).astype(np.float32)
     centred = (rows - rows.mean(axis=0)) * scale
     directions = np.linalg.eigh(centred.T @ centred)[1][:, -DIMENSIONS:]
-    members, whole = (
-        (centred @ directions).reshape(-1, MEMBERS, DIMENSIONS),
-        1.0 - shapes["sided"].reshape(-1, MEMBERS, 1),
-    )
+    members = (centred @ directions).reshape(-1, MEMBERS, DIMENSIONS)
+    whole = 1.0 - shapes["sided"].reshape(-1, MEMBERS, 1)
     residuals = (
         members - (members * whole).sum(axis=1, keepdims=True) / whole.sum(axis=1, keepdims=True)
     ) * whole

@@ -13,7 +13,7 @@ from apercu import Compound, InputError, ShapeClassifier, generate_compound, gen
 from apercu.geometry import solids
 from apercu.geometry.poses import pose_from, random_rotation, rotation_about
 from apercu.geometry.render import render
-from apercu.shape import cascade, views
+from apercu.shape import cascade, signatures, views
 from apercu.shape.calibration import Calibration
 from apercu.workflows.load import load
 
@@ -150,17 +150,15 @@ def test_a_cut_scan_is_completed(classifier, scan, rng):
 
 def test_a_cleanly_removed_part_is_missed(classifier, scan):
     missing = classifier.analyze(scan("plane", 13, without="left-main-wing")[0], "plane").missing
-    assert ["main-wing" in part.name for part in missing] == [True]
+    assert ["main-wing" in part.name for part in missing] == [True], missing
     assert missing[0].cylinder.length == pytest.approx(5.5, rel=0.3)
 
 
 @pytest.mark.parametrize("gone", ["left-main-wing", "right-tail-wing", "fuselage"])
 def test_the_network_rebuilds_a_hidden_cylinder_even_the_primary(taught, gone, rng):
     plane = generate_compound("plane", rng)
-    (truth,), seen = (
-        [part for part in plane if part.name == gone],
-        [part for part in plane if part.name != gone],
-    )
+    (truth,) = [part for part in plane if part.name == gone]
+    seen = [part for part in plane if part.name != gone]
     analysis = taught.analyze(seen)
     (missing,) = analysis.missing
     assert (analysis.label, missing.name, set(analysis.evidence)) == ("plane", gone, {"cylinders"})
@@ -177,6 +175,13 @@ def test_a_saved_classifier_gives_the_same_answers(classifier, scans, tmp_path):
     again = load(tmp_path / "c.apercu")
     np.testing.assert_allclose(log_chances(again, scans), log_chances(classifier, scans), atol=1e-3)
     assert again.analyze(scans[1]).point_parts.tolist() == classifier.analyze(scans[1]).point_parts.tolist()
+
+
+def test_sums_beyond_the_kept_examples_are_saved(training, scans, monkeypatch):
+    monkeypatch.setattr(signatures, "KEPT", 1)
+    frugal = ShapeClassifier().fit([points[:400] for points in training[0]], training[1])
+    again = ShapeClassifier.from_document(frugal.to_document())
+    np.testing.assert_allclose(log_chances(again, scans), log_chances(frugal, scans), atol=1e-3)
 
 
 def test_another_encoders_file_is_relearned_from_its_examples(classifier, scans):

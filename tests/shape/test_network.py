@@ -152,10 +152,8 @@ def test_inference_equals_pyagrums(rng):
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_each_learner_recognises_new_objects_and_counts_each_example_once(learner):
-    (compounds, classes), (tests, truth) = (
-        generate_compounds(12, 0, noise=2),
-        generate_compounds(20, 1, noise=2),
-    )
+    (compounds, classes) = generate_compounds(12, 0, noise=2)
+    (tests, truth) = generate_compounds(20, 1, noise=2)
     if learner != "supervised":
         compounds = [Compound(replace(part, name=None, types=None) for part in one) for one in compounds]
     network = learned(compounds, classes, learner)

@@ -1,5 +1,6 @@
 """The full account of one shape: its class, its named parts, and what it lacks."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,13 +9,16 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.geometry.mesh import Mesh
 from apercu.geometry.solids import joined
+from apercu.shape.cascade import Cascade, leading, normalised, reweighed
 from apercu.shape.completion import MissingPart, missing_parts
 from apercu.shape.compound import Compound
-from apercu.shape.cylinder import Cylinder
+from apercu.shape.counts import Instance
+from apercu.shape.description import TRIALS, cylinders_of
 from apercu.shape.given import Given
 from apercu.shape.naming import ClassParts, pooled
 from apercu.shape.network import VISIBLE, Evidence
 from apercu.shape.placement import laid_out
+from apercu.shape.segmentation import segment
 
 Parts = tuple[Compound, Array, list[MissingPart]]  # named cylinders, each element's name, what is missing
 
@@ -44,7 +48,7 @@ class Analysis:
 
     def __repr__(self) -> str:
         names = [part.name for part in self.missing]
-        return f"Analysis({self.label!r}, confidence {self.confidence:.2f}, {len(self.cylinders)} cylinders, missing {names})"
+        return f"Analysis({self.label!r}, confidence {self.confidence:.2f}, missing {names})"
 
 
 def _typed(evidence: Evidence, label: str | None, names: list[Any]) -> Compound:
@@ -60,10 +64,10 @@ def _typed(evidence: Evidence, label: str | None, names: list[Any]) -> Compound:
 
 
 def _plain(slot: str | None, label: str | None) -> str | None:
-    return slot and slot.removeprefix(f"{label}: ").partition(" #")[0]
+    return slot and re.sub(r" #\d+$", "", slot.removeprefix(f"{label}: "))
 
 
-def parts_of_compound(evidence: Evidence, label: str | None) -> Parts:
+def _parts_of_compound(evidence: Evidence, label: str | None) -> Parts:
     """By the network alone."""
     compound, missing = evidence.instance.compound, []
     slots: list[str | None] = [None] * len(compound)
@@ -80,7 +84,7 @@ def parts_of_compound(evidence: Evidence, label: str | None) -> Parts:
     return _typed(evidence, label, names), faces, missing
 
 
-def parts_of_scan(
+def _parts_of_scan(
     given: Given, evidence: Evidence, owner: Array, label: str | None, known: ClassParts | None
 ) -> Parts:
     """`owner` is the cylinder of each surface point. Without learned names, parts are the cylinders."""
@@ -92,20 +96,58 @@ def parts_of_scan(
         missing = missing_parts(shape, known, matches)
         if guesses is not None:
             votes = known.votes(shape, guesses, matches, owner)
-            names, named, of_cylinders = (
-                known.names,
-                votes.argmax(axis=1),
-                pooled(votes, owner, count).argmax(axis=1),
-            )
+            names = known.names
+            named = votes.argmax(axis=1)
+            of_cylinders = pooled(votes, owner, count).argmax(axis=1)
     elements = np.array([*names, None], object)[np.append(named, -1)[given.nearest(shape.surface)]]
     return _typed(evidence, label, [names[number] for number in of_cylinders]), elements, missing
 
 
-def probable(missing: list[MissingPart], confidence: float) -> list[MissingPart]:
-    """Those that are more probable than not, once doubt about the class is counted; likeliest first."""
+def _probable(missing: list[MissingPart], confidence: float) -> list[MissingPart]:
+    """Those that are more probable than not, once doubt about the class is counted; largest first."""
+    found = [
+        MissingPart(part.name, part.probability * confidence, replace(part.cylinder, name=part.name))
+        for part in missing
+    ]
+    return sorted(
+        (part for part in found if part.probability > 0.5),
+        key=lambda part: -part.cylinder.length * part.cylinder.sides.sum(),
+    )
 
-    def named(part: MissingPart) -> Cylinder:
-        return replace(part.cylinder, name=part.name)
 
-    found = [MissingPart(part.name, part.probability * confidence, named(part)) for part in missing]
-    return sorted((part for part in found if part.probability > 0.5), key=lambda part: -part.probability)
+def analyzed(cascade: Cascade, given: Given, classes: dict[str, Any], told: str | None) -> Analysis:
+    """`classes` gives the caller's name for each of the cascade's labels."""
+    if given.compound is not None:
+        evidence = Evidence(cascade.network, Instance(given.compound))
+        scores = cascade.scores(given)
+        rivals = leading(scores)
+        sources = {"cylinders": scores[rivals]}
+        familiar = evidence.mapping(cascade.labels[rivals[0]]).log_odds > 0
+    else:
+        sweeps, owner = segment(given.observed.surface, TRIALS)
+        evidence = Evidence(cascade.network, Instance(cylinders_of(given.observed.surface, sweeps)))
+        scores, likeness = cascade.surface_scores(given.observed)
+        rivals, familiar = leading(scores), likeness >= cascade.calibration.least_likeness
+        further = cascade.further_evidence(given.observed, rivals, evidence)
+        sources, scores = {"surface": scores[rivals], **further}, reweighed(scores, rivals, further)
+    label = cascade.labels[scores.argmax()] if told is None and familiar else told
+    if given.compound is not None:
+        cylinders, part_names, missing = _parts_of_compound(evidence, label)
+    else:
+        known = None if label is None else cascade.class_parts(label)
+        cylinders, part_names, missing = _parts_of_scan(given, evidence, owner, label, known)
+
+    chances, names, first = normalised(scores), [*map(classes.get, cascade.labels)], scores[rivals].argmax()
+    rival_names = [names[row] for row in rivals]
+    return Analysis(
+        label=None if label is None else classes[label],
+        probabilities={names[row]: float(chances[row]) for row in np.argsort(-chances, kind="stable")},
+        cylinders=cylinders,
+        point_parts=part_names,
+        missing=_probable(missing, float(chances.max()) if told is None else 1.0),
+        evidence={
+            source: dict(zip(rival_names, (odds - odds[first]).tolist(), strict=True))
+            for source, odds in sources.items()
+        },
+        shape=given.shape,
+    )

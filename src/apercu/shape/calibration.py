@@ -11,10 +11,10 @@ FOLDS, CLASSES_A_FOLD = 5, 120
 PROBES = np.array(
     [0, 0, 2, 4, 5, 11]
 )  # rows of an example: itself twice, then noisy, cut and one-sided copies
-SHARPNESS, SHARPNESS_DOUBT = 22.0, 0.3  # its prior: a median, and the deviation of its logarithm
-LEAST_LIKENESS, LEAST_LIKENESS_WEIGHT = 0.15, 4  # its prior, and that prior's worth in examples
+SHARPNESS, SHARPNESS_DOUBT = 17.0, 0.3  # its prior: a median, and the deviation of its logarithm
+LEAST_LIKENESS, LEAST_LIKENESS_WEIGHT = 0.22, 4  # its prior, and that prior's worth in examples
 UNKNOWN_RATE = 0.03  # of true members that may be called unknown
-CLOSE_RATE = 0.06  # of shapes that may be close enough to pay for cylinders and overlays
+CLOSE_RATE = 0.07  # of shapes that may be close enough to pay for cylinders and overlays
 WIDEST_MARGIN = 1.0  # nats; further evidence seldom overturns more
 
 
@@ -27,7 +27,7 @@ class Calibration:
 
 
 def _held_out(sums: Signatures, bearing_weights: Array) -> tuple[Array, Array, Array] | None:
-    """(classes, probes) likeness and bearing odds of examples that the sums did not hold, and their classes."""
+    """(classes, probes) likeness and bearing odds of examples outside the sums, and their classes."""
     found, labels = [], sorted(sums.classes)
     for fold in range(FOLDS):
         rows = [row for row, label in enumerate(labels) if len(sums.classes[label].examples) > max(fold, 1)]
@@ -57,8 +57,8 @@ def calibrate(sums: Signatures, bearing_weights: Array) -> Calibration:
     probes = _held_out(sums, bearing_weights)
     if probes is None:  # one example a class: its copies stand in for strangers, among the other classes
         rows = np.arange(len(sums.classes))[:: len(sums.classes) // CLASSES_A_FOLD + 1]
-        examples = [sums.classes[sums.scorer.labels[row]].examples[0] for row in rows]
-        likeness = sums.scorer.likeness(np.vstack([example.signatures[PROBES] for example in examples]))
+        only = [sums.classes[sums.scorer.labels[row]].examples[0] for row in rows]
+        likeness = sums.scorer.likeness(np.vstack([example.signatures[PROBES] for example in only]))
         likeness[np.repeat(rows, len(PROBES)), np.arange(likeness.shape[1])] = -1
         return Calibration(SHARPNESS, _margin(SHARPNESS * likeness), LEAST_LIKENESS)
     likeness, odds, truth = probes

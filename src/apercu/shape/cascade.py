@@ -23,17 +23,13 @@ from apercu.shape.overlay import Observed, overlays
 from apercu.shape.segmentation import segment
 from apercu.shape.signatures import Signatures
 
-RIVALS, RIVAL_REACH = (
-    3,
-    3.0,
-)  # the most classes that further evidence weighs, and how many nats they may trail
-NETWORK_WEIGHT, NETWORK_LIMIT = (
-    0.03,
-    15.0,
-)  # extracted cylinders are weak evidence, and the network is overconfident
-OVERLAY_WEIGHT = 4.0
+RIVALS = 3  # the most classes that further evidence weighs
+RIVAL_REACH = 3.0  # and how many nats they may trail the first
+NETWORK_WEIGHT = 0.03  # extracted cylinders are weak evidence, on which the network is overconfident
+NETWORK_LIMIT = 15.0  # nats
+OVERLAY_WEIGHT = 2.5
 STANCE_WEIGHT = 0.5  # its measures overlap
-UNPACKED_CLASSES = 16  # whose examples stay ready for naming, at about 1 MB each
+UNPACKED_CLASSES = 16  # whose examples stay ready for naming, at about 1 MB an example
 _unpacking = Lock()
 
 
@@ -110,7 +106,7 @@ class Cascade:
     def further_evidence(
         self, shape: Observed, rivals: Array, evidence: Evidence | None = None
     ) -> dict[str, Array]:
-        """Log odds for the rival classes from the cylinders, and from an overlay on each one's nearest example."""
+        """The rivals' log odds by the cylinders, and by an overlay on each one's nearest example."""
         labels = [self.labels[row] for row in rivals]
         parts = (evidence or Evidence(self.network, Instance(quick_cylinders(shape)[0]))).log_odds(labels)
         misfits = []
@@ -154,7 +150,8 @@ class Cascade:
             cascade.calibration = Calibration(**document["calibration"])
             return cascade
         warn(
-            "this classifier was saved with other surface features, and is relearned from the examples that it kept; save it again",
+            "this classifier was saved with other surface features, and is relearned from the examples "
+            "that it kept; save it again",
             stacklevel=2,
         )
         for label, sums in document["signatures"]["classes"].items():
@@ -174,3 +171,8 @@ def reweighed(scores: Array, rivals: Array, evidence: dict[str, Array]) -> Array
     scores, moved = scores.copy(), scores[rivals] + sum(evidence.values())
     scores[rivals] = moved - np.logaddexp.reduce(moved) + np.logaddexp.reduce(scores[rivals])
     return scores
+
+
+def normalised(scores: Array) -> Array:
+    """Probabilities from log odds."""
+    return np.exp(scores - np.logaddexp.reduce(scores))

@@ -1,9 +1,7 @@
 """`ShapeClassifier`: classes, part names and missing parts, from a few meshes, scans or compounds."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,40 +10,16 @@ from apercu.archive.atomic import PathLike
 from apercu.archive.document import Document, write_document
 from apercu.arrays import Array, checked
 from apercu.errors import InputError
-from apercu.shape.analysis import Analysis, parts_of_compound, parts_of_scan, probable
-from apercu.shape.cascade import Cascade, leading, reweighed
+from apercu.shape.analysis import Analysis, analyzed
+from apercu.shape.cascade import Cascade, normalised
 from apercu.shape.compound import Compound
-from apercu.shape.counts import Instance
-from apercu.shape.description import TRIALS, cylinders_of
 from apercu.shape.estimator import Classifier, NotFittedError
 from apercu.shape.given import Given
 from apercu.shape.knowledge import Knowledge, read_knowledge
 from apercu.shape.learners import LEARNERS
-from apercu.shape.network import Evidence, Network
-from apercu.shape.segmentation import segment
+from apercu.shape.network import Network
 from apercu.shape.signatures import Signatures
-
-Progress = Callable[[str, int, int], None]
-MAX_THREADS = 4  # beyond this, they wait for the interpreter's lock
-
-
-@cache
-def _libraries() -> Any:
-    import scipy.linalg  # noqa: F401 - so that its own BLAS is found too
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def _each(work: Callable[..., Any], *columns: Sequence[Any], progress: Progress | None = None) -> list[Any]:
-    """`work` on each row, in threads. The matrices are small, and BLAS's own threads only slow them."""
-    total, done = len(columns[0]), []
-    with _libraries().limit(limits=1), ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        for result in (pool.map if total > 1 else map)(work, *columns):
-            done.append(result)
-            if progress is not None:
-                progress("Learning shapes", len(done), total)
-    return done
+from apercu.shape.threads import Progress, each, serial_libraries
 
 
 def _listed(shapes: Any) -> list[Any]:
@@ -53,10 +27,6 @@ def _listed(shapes: Any) -> list[Any]:
     if is_one or (isinstance(shapes, np.ndarray) and shapes.ndim == 2):
         raise InputError("expected a list of shapes, and got one; put it in a list")
     return list(shapes)
-
-
-def _softmax(scores: Array) -> Array:
-    return np.exp(scores - np.logaddexp.reduce(scores))
 
 
 class ShapeClassifier(Classifier):
@@ -81,7 +51,7 @@ class ShapeClassifier(Classifier):
         self.learner, self.knowledge, self.use_size, self.up = learner, knowledge, use_size, up
 
     def fit(self, shapes: Any, classes: Any, parts: Any = None, *, progress: Progress | None = None) -> Self:
-        """`parts` holds for each shape None, or a name for each of its points, faces, vertices or cylinders."""
+        """`parts` gives each shape None, or a name for each of its points, faces, vertices or cylinders."""
         up = None if self.up is None else checked(self.up, "up", (3,))
         if up is not None and not 0 < np.linalg.norm(up) < np.inf:
             raise InputError("up must be a direction, such as (0, 0, 1)")
@@ -118,14 +88,15 @@ class ShapeClassifier(Classifier):
         parts = [None] * len(shapes) if parts is None else list(parts)
         if not len(shapes) == len(classes) == len(parts) > 0:
             raise InputError(
-                f"got {len(shapes)} shapes, {len(classes)} classes and {len(parts)} lists of parts; give one of each for every example"
+                f"got {len(shapes)} shapes, {len(classes)} classes and {len(parts)} lists of parts; "
+                "give one of each for every example"
             )
         kinds = {type(label) for label in old + classes}
         if len(kinds) > 1 or not kinds <= {str, int, bool, float} or any(label != label for label in classes):
             raise InputError("classes must be all text, or all numbers of one kind, and none missing")
         if self.learner not in LEARNERS:
             raise InputError(f"unknown learner {self.learner!r}; use one of: {', '.join(LEARNERS)}")
-        lessons = _each(
+        lessons = each(
             lambda shape, names: cascade.lesson(Given(shape), names), shapes, parts, progress=progress
         )
         cascade.add(lessons, [*map(str, classes)], self.learner)
@@ -151,7 +122,7 @@ class ShapeClassifier(Classifier):
         """(shapes, classes) probabilities, in the order of `classes_`."""
         cascade = self._fitted()
         cascade.calibration  # noqa: B018 - once, and not in every thread
-        rows = _each(lambda shape: _softmax(cascade.scores(Given(shape)))[self._rows], _listed(shapes))
+        rows = each(lambda shape: normalised(cascade.scores(Given(shape)))[self._rows], _listed(shapes))
         return np.reshape(rows, (-1, len(self.classes_)))
 
     def predict(self, shapes: Any) -> Array:
@@ -164,48 +135,9 @@ class ShapeClassifier(Classifier):
         cascade = self._fitted()
         if label is not None and str(label) not in cascade.signatures.classes:
             raise InputError(f"{label!r} is not a learned class; use one of `classes_`")
-        with _libraries().limit(limits=1):
-            return self._analysis(Given(shape), None if label is None else str(label))
-
-    def _analysis(self, given: Given, told: str | None) -> Analysis:
-        cascade = self._cascade
-        if given.compound is not None:
-            evidence = Evidence(cascade.network, Instance(given.compound))
-            scores = cascade.scores(given)
-            rivals = leading(scores)
-            sources, familiar = (
-                {"cylinders": scores[rivals]},
-                evidence.mapping(cascade.labels[rivals[0]]).log_odds > 0,
-            )
-        else:
-            sweeps, owner = segment(given.observed.surface, TRIALS)
-            evidence = Evidence(cascade.network, Instance(cylinders_of(given.observed.surface, sweeps)))
-            scores, likeness = cascade.surface_scores(given.observed)
-            rivals, familiar = leading(scores), likeness >= cascade.calibration.least_likeness
-            further = cascade.further_evidence(given.observed, rivals, evidence)
-            sources, scores = {"surface": scores[rivals], **further}, reweighed(scores, rivals, further)
-        chances, classes = _softmax(scores), self.classes_[np.argsort(self._rows)].tolist()
-        label = told if told is not None or not familiar else cascade.labels[scores.argmax()]
-        if given.compound is not None:
-            cylinders, names, missing = parts_of_compound(evidence, label)
-        else:
-            known = None if label is None else cascade.class_parts(label)
-            cylinders, names, missing = parts_of_scan(given, evidence, owner, label, known)
-        first = scores[rivals].argmax()
-        return Analysis(
-            label=None if label is None else classes[cascade.labels.index(label)],
-            probabilities={classes[row]: float(chances[row]) for row in np.argsort(-chances, kind="stable")},
-            cylinders=cylinders,
-            point_parts=names,
-            missing=probable(missing, float(chances.max()) if told is None else 1.0),
-            evidence={
-                source: {
-                    classes[row]: float(value - odds[first]) for row, value in zip(rivals, odds, strict=True)
-                }
-                for source, odds in sources.items()
-            },
-            shape=given.shape,
-        )
+        names = {str(name): name for name in self.classes_.tolist()}
+        with serial_libraries():
+            return analyzed(cascade, Given(shape), names, None if label is None else str(label))
 
     def save(self, path: PathLike) -> None:
         write_document(path, "classifier", self.to_document())

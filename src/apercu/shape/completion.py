@@ -11,14 +11,15 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.shape.cylinder import Cylinder
-from apercu.shape.description import cylinders_of
+from apercu.shape.description import TRIALS, cylinders_of
+from apercu.shape.mirrors import mirrored_beyond_cut
 from apercu.shape.naming import ClassParts, Match, pooled
-from apercu.shape.overlay import Observed
+from apercu.shape.overlay import Observed, squared_gaps
 from apercu.shape.segmentation import segment
-from apercu.shape.surface import Surface
+from apercu.shape.surface import MIN_POINTS, Surface
 
 AGREEMENT_REACH = 0.16  # in radii: two examples' guesses this close support each other
-LEAST_SUPPORT = 0.3
+LEAST_SUPPORT = 0.5
 FAR = 0.25  # in radii, from a closed scan
 TIGHT = 0.05  # a mean distance at which a closed scan is as likely to be another variant as to lack a part
 LEAST_SHARE = 0.015  # of an example's surface, for a missing piece
@@ -41,18 +42,47 @@ def _openness(shape: Observed) -> float:
     return max(shape.encoding.cut_odds, shape.encoding.one_side_odds)
 
 
-def _unseen(shape: Observed, match: Match, tree: Any, *, is_open: bool) -> tuple[Array, Array]:
-    """An example's points where the shape has none, in the shape's frame, and their rows."""
+def _unseen(shape: Observed, match: Match, tree: Any, *, is_open: bool) -> Array:
+    """An example's points where the shape has none, in the shape's frame."""
     surface = shape.surface
     points = match.overlay.brought_back(match.member.shape.surface.points, flow=is_open)
     gaps, nearest = tree.query(points)
     if not is_open:
         unseen = gaps > FAR
+        if unseen.any():  # and the root of what is far
+            unseen = (gaps > FAR / 2) & (squared_gaps(points, points[unseen]).min(axis=1) < (FAR * 0.75) ** 2)
     elif shape.cut is not None:
         unseen = points @ shape.cut[:3] > shape.cut[3]
     else:
         unseen = (gaps > 2 * surface.spacing) & (shape.encoding.rim[surface.owner[nearest]] > 0.25)
-    return points[unseen], np.flatnonzero(unseen)
+    return points[unseen]
+
+
+def _agreed(guesses: list[Array], trusts: list[float]) -> tuple[Array, Array]:
+    """The best supported of several guesses at the unseen surface, and the support of each of its points.
+
+    One example supplies the surface, so that it is sharp. The others say how far to believe it.
+    """
+    from scipy.spatial import cKDTree
+
+    points, source = np.vstack(guesses), np.repeat(np.arange(len(guesses)), list(map(len, guesses)))
+    near = [cKDTree(guess).query(points, distance_upper_bound=AGREEMENT_REACH)[0] for guess in guesses]
+    support = np.dot(trusts, np.isfinite(near))
+    kept = support >= LEAST_SUPPORT
+    kept &= source == np.bincount(source, kept * support, 1).argmax()
+    return points[kept], support[kept]
+
+
+def _names(known: ClassParts, matches: list[Match], points: Array, owner: Array, count: int) -> list[Any]:
+    """Of each of `count` groups of points, as the overlaid examples name the places where they lie."""
+    votes = np.zeros((len(points), len(known.names)))
+    for match in matches:
+        if match.member.truth is not None:
+            nearest = match.member.tree.query(points @ match.overlay.linear.T + match.overlay.shift)[1]
+            votes += match.trust * match.member.truth[nearest]
+    return (
+        [known.names[row.argmax()] for row in pooled(votes, owner, count)] if votes.any() else [None] * count
+    )
 
 
 def missing_parts(shape: Observed, known: ClassParts, matches: list[Match]) -> list[MissingPart]:
@@ -66,43 +96,19 @@ def missing_parts(shape: Observed, known: ClassParts, matches: list[Match]) -> l
     if not is_open:
         rigid_gap = float(shape.keys.weight @ matches[0].member.tree.query(matches[0].overlay.posed)[0])
         chance = _sigmoid(6 * np.log(TIGHT / max(rigid_gap, 1e-3)))
-    guesses = [(match, *_unseen(shape, match, tree, is_open=is_open)) for match in matches]
-    guesses = [(match, points, rows) for match, points, rows in guesses if len(points)]
-    if not guesses or chance < 0.05:
+        if chance < 0.5:
+            return []
+    guesses = [_unseen(shape, match, tree, is_open=is_open) for match in matches]
+    points, support = _agreed(guesses, [match.trust for match in matches])
+    if is_open and shape.cut is not None and len(images := mirrored_beyond_cut(shape, tree)):
+        apart = cKDTree(images).query(points)[0] > AGREEMENT_REACH  # the shape's own image beats any example
+        points, support = np.vstack([images, points[apart]]), np.r_[np.ones(len(images)), support[apart]]
+    if len(np.unique(points, axis=0)) < max(LEAST_SHARE * len(surface.points), MIN_POINTS):
         return []
-    points = np.vstack([points for _, points, _ in guesses])
-    reach = {"distance_upper_bound": AGREEMENT_REACH}
-    support = sum(
-        match.trust * np.isfinite(cKDTree(own).query(points, **reach)[0]) for match, own, _ in guesses
-    )
-    names = np.vstack([_names(match, rows, len(known.names)) for match, _, rows in guesses])
-    # One example supplies the surface, so that it is sharp; the others say how far to believe it.
-    source = np.repeat(np.arange(len(guesses)), [len(rows) for _, _, rows in guesses])
-    kept = support >= (LEAST_SUPPORT if is_open else 0.5)
-    kept &= source == np.bincount(source, kept * support).argmax()
-    least = max(LEAST_SHARE * len(matches[0].member.shape.surface.points), 20)
-    if kept.sum() < least:
-        return []
-    piece = Surface(points[kept])
-    sweeps, owner = segment(piece, 2, whole=len(surface.points))
+    piece = Surface(points)
+    sweeps, owner = segment(piece, TRIALS, whole=len(surface.points))
     cylinders = cylinders_of(piece, sweeps).transformed(surface.axes.T * surface.scale, surface.centre)
-    votes, agreed = (
-        pooled(values[kept][piece.rows], owner, len(sweeps))
-        for values in (names, np.c_[support, 1 - support])
-    )
-    return [
-        MissingPart(
-            known.names[vote[:-1].argmax()] if vote[:-1].any() else None,
-            chance * float(1 - agreement[1] / 2 if is_open else agreement[0]),
-            cylinder,
-        )
-        for cylinder, vote, agreement in zip(cylinders, votes, agreed, strict=False)
-    ]
-
-
-def _names(match: Match, rows: Array, count: int) -> Array:
-    """(rows, names + 1), the last column being for an example without names."""
-    truth = match.member.truth
-    return np.c_[
-        np.zeros((len(rows), count)) if truth is None else truth[rows], np.full(len(rows), truth is None)
-    ]
+    names = _names(known, matches, points[piece.rows], owner, len(sweeps))
+    agreement = pooled(np.c_[support, 1 - support][piece.rows], owner, len(sweeps))[:, 0]
+    chances = chance * ((1 + agreement) / 2 if is_open else agreement)  # a rim is evidence by itself
+    return list(map(MissingPart, names, chances.tolist(), cylinders))

@@ -52,10 +52,8 @@ class Compound(tuple[Cylinder, ...]):
         """(primary, part, relation): the `Relations` that would hold with each part as the primary."""
         lengths = np.maximum(self.chord_lengths, 1e-9 * self.chord_lengths.max() + 1e-300)
         ways = np.array([part.chord for part in self]) / lengths[:, None]
-        majors, centres = (
-            np.array([part.major_direction for part in self]),
-            np.array([part.centre for part in self]),
-        )
+        majors = np.array([part.major_direction for part in self])
+        centres = np.array([part.centre for part in self])
         girths = np.array([np.linalg.norm(part.sides) for part in self])
         offsets = (centres - centres[:, None]) / lengths[:, None, None]
         along = np.abs(np.einsum("pcd,pd->pc", offsets, ways))

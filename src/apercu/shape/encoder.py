@@ -67,7 +67,7 @@ def _rough_root(moments: Array) -> Array:
 def _layout(features: Array, weight: Array) -> Array:
     """Soft histograms of where the surface lies along its principal axes, and which way it faces there."""
 
-    def binned(values: Array, counts: tuple[int, ...]) -> Array:
+    def binned(values: Array, counts: tuple[int, ...]) -> tuple[Array, Array]:
         x, y, z = (
             np.maximum(
                 1 - np.abs(np.minimum(column, 1)[:, None] * (count - 1) - np.arange(count, dtype=F)), 0
@@ -77,7 +77,7 @@ def _layout(features: Array, weight: Array) -> Array:
         return (x[:, :, None] * y[:, None]).reshape(len(x), -1).T * weight, z
 
     place, facing = 2 * features[:, -6:-3], (3 * features[:, -3:]) ** 2
-    plane, depth = binned(place / F([1.8, 1.1, 0.7]), (6, 5, 4))
+    plane, depth = binned(place / np.array([1.8, 1.1, 0.7], F), (6, 5, 4))
     even_plane, even_depth = binned(place / np.maximum(2 * np.sqrt(weight @ place**2), F(0.06)), (4, 4, 4))
     faced = even_plane @ (even_depth[:, :, None] * facing[:, None]).reshape(len(place), -1)
     return np.sqrt(np.concatenate([(plane @ depth).ravel(), faced.ravel()]))

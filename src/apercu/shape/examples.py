@@ -25,7 +25,7 @@ COPIES = (
     ("back", True, False),
 )
 VIEWS = np.array([FULL, *(ONE_SIDED if lost == "back" else FULL for lost, _, _ in COPIES)])  # the shape first
-STRETCH = 0.12
+STRETCH = 0.2
 FEWEST_IN_A_COPY = 48
 
 
@@ -67,7 +67,7 @@ def bearings(surface: Surface, up: Array | None, unit: float = 1.0) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """Rows of `signatures` and `bearings` are the shape, then its copies. All are rounded as they are saved."""
+    """Rows of `signatures` and `bearings` are the shape, then its copies."""
 
     points: Array  # in their standard pose
     scale: float  # of that pose, in the caller's units
@@ -83,6 +83,13 @@ class Example:
         signatures = np.array([one.encoding.signature for one in (observed, *made)], np.float16)
         own_up = None if up is None else surface.axes @ up
         rows = [bearings(surface, up), *(bearings(copy.surface, own_up, surface.scale) for copy in made)]
+        if (
+            names is not None
+            and names.dtype.kind == "f"
+            and (np.abs(names) < 2**53).all()
+            and not (names % 1).any()
+        ):
+            names = names.astype(int)  # as `loadtxt` reads part numbers
         part_names = [] if names is None else list(dict.fromkeys(names.tolist()))
         if not all(isinstance(name, str | int | None) for name in part_names):
             raise InputError("part names must be text or whole numbers")

@@ -23,7 +23,7 @@ def _ball(offsets: Array, radius: float, count: int, mean: Array, spread: Array,
         xx, xy, xz, yy, yz, zz = xx + a * a, xy + a * b, xz + a * c, yy + b * b, yz + b * c, zz + c * c
     D = np.float64
     diagonalise_sums(n + 1e-6, D(x), D(y), D(z), D(xx), D(xy), D(xz), D(yy), D(yz), D(zz), mean, spread, axes)
-    return n
+    return float(n)
 
 
 @kernel

@@ -67,7 +67,7 @@ def _sampled(part: TargetPart, noise: float, rng: np.random.Generator) -> Cylind
     ]
     section, axis, scaling = (STANDARD_OUTLINES[f][name] for f, name in zip(FUNCTIONS, types, strict=True))
     length = np.linalg.norm(part.run) * np.exp(rng.normal(0, spread))
-    forward = part.run / np.linalg.norm(part.run) + rng.normal(0, spread, 3)
+    forward = np.array(part.run) / np.linalg.norm(part.run) + rng.normal(0, spread, 3)
     across = np.cross(forward, part.down + rng.normal(0, spread, 3))
     frame = np.array([forward, across, np.cross(forward, across)])
     frame /= np.linalg.norm(frame, axis=1, keepdims=True)

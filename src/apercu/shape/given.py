@@ -75,11 +75,10 @@ class Given:
 
     def places(self) -> Array:
         """Of each element."""
-        return (
-            sum(self.shape.vertices[corner] for corner in self.shape.faces.T) / 3
-            if self.has_faces
-            else points_of(self.shape)
-        )
+        if not self.has_faces:
+            return points_of(self.shape)
+        a, b, c = self.shape.faces.T
+        return (self.shape.vertices[a] + self.shape.vertices[b] + self.shape.vertices[c]) / 3
 
     def nearest(self, surface: Surface) -> Array:
         """For each element, the nearest of the surface's points; -1 where the element is not finite."""

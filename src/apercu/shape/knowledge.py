@@ -49,7 +49,7 @@ def _chances(value: Any, where: str, known: Mapping[str, Array]) -> dict[str, fl
 
 
 def _outline(function: str, name: str, points: Any) -> Array:
-    plain = {"section": np.eye(3)[:, :2], "axis": np.eye(3)[:2], "scaling": np.ones(2)}
+    plain: dict[str, Any] = {"section": np.eye(3)[:, :2], "axis": np.eye(3)[:2], "scaling": np.ones(2)}
     try:
         return getattr(Cylinder(**plain | {function: points}), function)
     except InputError as error:

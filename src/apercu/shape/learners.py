@@ -27,7 +27,7 @@ def _build(cylinder: Cylinder) -> str:
 def taught(instance: Instance, label: str) -> list[PartLabels]:
     """The teacher's labels. Where it gave none, fixed rules stand in, so order still cannot matter."""
     compound = instance.compound
-    names = [f"{label}: {_build(part)}" if part.name is None else part.name for part in compound]
+    names = [f"{label}: {_build(part)}" if part.name is None else str(part.name) for part in compound]
     by_size = np.argsort([-part.length * part.sides.sum() for part in compound], kind="stable")
     slots = dict(zip(by_size.tolist(), numbered(names[number] for number in by_size), strict=True))
     types = [part.types for part in compound]

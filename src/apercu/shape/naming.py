@@ -18,13 +18,13 @@ COPIES = (
     *[("piece", False, False)] * 4,
     ("back", False, False),
 )
-ROWS, ROWS_A_COPY, CENTRES = 1024, 256, 500
-CODE_EMPHASIS, KERNEL_WIDTH, RIDGE = 2.5, 1.4, 1e-4
-POSES, MOST_OVERLAYS = 3, 6
-TRUST_SCALE = 0.15  # an overlay whose misfit is worse by this share counts for 1/e as much
+ROWS, ROWS_A_COPY, CENTRES = 1024, 256, 800
+CODE_EMPHASIS, KERNEL_WIDTH, RIDGE = 2.5, 1.0, 3e-4
+POSES, MOST_OVERLAYS = 3, 8
+TRUST_SCALE = 0.2  # an overlay whose misfit is worse by this share counts for 1/e as much
 NAME_WEIGHT = 0.1  # what it costs an overlay to match keys that the regression names differently
-REGRESSION_SHARE, CYLINDER_SHARE = 0.4, 0.2
-RARITY = 0.2  # votes shrink small parts, so each is divided by this power of its part's usual share
+REGRESSION_SHARE, CYLINDER_SHARE = 0.5, 0.25
+RARITY = 0.25  # votes shrink small parts, so each is divided by this power of its part's usual share
 
 
 def _point_features(shape: Observed, count: int) -> Array:

@@ -143,7 +143,8 @@ def turn_outward(columns: Array, normals: Array, views: Array, reach: float, cel
     at, depth, high, low = np.empty(n, np.uint32), np.empty(n, F), np.empty(n, F), np.empty(n, F)
     x, y, z, shift, per_cell = columns[0], columns[1], columns[2], F(reach + 1.5 * cell), F(1 / cell)
     for v in range(len(views)):
-        a, b, c, d, e, f = views[v, 0, 0], views[v, 0, 1], views[v, 0, 2], views[v, 1, 0], views[v, 1, 1], views[v, 1, 2]  # fmt: skip
+        a, b, c = views[v, 0, 0], views[v, 0, 1], views[v, 0, 2]
+        d, e, f = views[v, 1, 0], views[v, 1, 1], views[v, 1, 2]
         g, h, k = views[v, 2, 0], views[v, 2, 1], views[v, 2, 2]
         for i in range(size * size):
             top[i], bottom[i] = -1e9, 1e9
@@ -154,7 +155,8 @@ def turn_outward(columns: Array, normals: Array, views: Array, reach: float, cel
         for i in range(n):
             top[at[i]], bottom[at[i]] = max(top[at[i]], depth[i]), min(bottom[at[i]], depth[i])
         for i in range(n):
-            p, q, r, s, t = at[i], np.uint32(at[i] - 1), np.uint32(at[i] + 1), np.uint32(at[i] - size), np.uint32(at[i] + size)  # fmt: skip
+            p, q, r = at[i], np.uint32(at[i] - 1), np.uint32(at[i] + 1)
+            s, t = np.uint32(at[i] - size), np.uint32(at[i] + size)
             high[i] = max(top[p], top[q], top[r], top[s], top[t]) - depth[i]
             low[i] = min(bottom[p], bottom[q], bottom[r], bottom[s], bottom[t]) - depth[i]
         for i in range(n):
@@ -184,7 +186,7 @@ def farthest_points(columns: Array, count: int, first: int) -> tuple[Array, Arra
         best = np.int32(0)
         for i in range(n):  # the index rides in the low bits, so that the loop vectorises
             best = max(best, np.int32((bits[i] & ~4095) | i))
-        first = best & 4095
+        first = int(best) & 4095
     return chosen, owner
 
 

@@ -55,10 +55,8 @@ def _distributions(tallies: Sequence[Tally], values: Sequence[str]) -> tuple[Any
     """P(value | tally) as a sparse matrix, and for each tally the probability that all values share."""
     from scipy.sparse import csr_array
 
-    column, shares = (
-        {value: number for number, value in enumerate(values)},
-        [t.probabilities() for t in tallies],
-    )
+    column = {value: number for number, value in enumerate(values)}
+    shares = [t.probabilities() for t in tallies]
     ends = np.cumsum([0, *(len(tied) for tied, _ in shares)])
     columns = np.array([column[value] for tied, _ in shares for value in tied], int)
     chances = np.array([chance for tied, _ in shares for chance in tied.values()], float)

@@ -15,7 +15,8 @@ from apercu.shape.placement import similarity
 from apercu.shape.surface import Surface
 
 # Principal axes may swap, flip or, where two are nearly equal, lie anywhere; and a cut moves the centre.
-_SWAPS = np.array([np.eye(3)[list(o)] * s for o in itertools.permutations(range(3)) for s in itertools.product((1, -1), repeat=3)])  # fmt: skip
+_SIGNS = list(itertools.product((1, -1), repeat=3))
+_SWAPS = np.array([np.array(rows) * signs for rows in itertools.permutations(np.eye(3)) for signs in _SIGNS])
 _TURNS = np.concatenate([_SWAPS, *(_SWAPS @ rotation_about(axis, np.pi / 4) for axis in np.eye(3))])
 _SHIFTS = 0.3 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 _NORMALS = sphere_directions(400).astype(F)
@@ -76,7 +77,7 @@ def _nearest(posed: Array, columns: Array, unlike: Array, among: int) -> tuple[A
                 cost = np.int32(min(a * a + b * b + c * c + unlike[i, j], F(100)) * F(65536))
                 best = min(best, np.int32((cost << 8) | j))
             partner[pose, i] = best & 255
-            total[pose] += np.sqrt(max(best >> 8, 0) / 65536)
+            total[pose] += np.sqrt(max(int(best) >> 8, 0) / 65536)
     return partner, total
 
 

@@ -84,11 +84,11 @@ class _Segmenter:
     def merged(self, cell: Array, sample: int) -> Array:
         return _merged(self.columns, self.normals, self.neighbours, _renumbered(cell), self.price, sample)
 
-    def fitted(self, part: Array, sample: int = 256) -> tuple[Array, Array, Array]:
+    def fitted(self, part: Array, sample: int = 256, steps: int = 6) -> tuple[Array, Array, Array]:
         """A sweep for each part, its number of points, and the nats that each point would cost in it."""
         groups = [np.flatnonzero(part == number) for number in np.unique(part)]
         groups = [rows for rows in groups if len(rows) >= LEAST_POINTS] or [np.arange(len(part))]
-        sweeps = np.array([fit_sweep(self.columns, self.normals, rows[:sample], 6)[0] for rows in groups])
+        sweeps = np.array([fit_sweep(self.columns, self.normals, rows[:sample], steps)[0] for rows in groups])
         counts = np.array([len(rows) for rows in groups])
         gaps, agreement = distances(sweeps, self.columns, self.normals)
         misfit = np.minimum(0.5 * (gaps / sweeps[:, RESIDUAL, None]) ** 2, 4 + 8 * np.abs(gaps))
@@ -96,7 +96,7 @@ class _Segmenter:
         return sweeps, counts, density[:, None] + misfit - NORMAL_WEIGHT * agreement
 
     def assigned(self, nats: Array) -> Array:
-        return sum(nats[:, self.neighbours[:, k]] for k in range(4)).argmin(axis=0)
+        return nats[:, self.neighbours[:, :4].T].sum(axis=1).argmin(axis=0)
 
     def bottom_up(self, cell: Array) -> Array:
         part = self.assigned(self.fitted(self.merged(cell, 48), 128)[2])
@@ -156,6 +156,7 @@ def segment(surface: Surface, trials: int, whole: int = 0) -> tuple[Array, Array
         part = cutter.selected([*found, np.zeros(count, int)])
         for _ in range(2):
             part = cutter.merged(cutter.assigned(cutter.fitted(part)[2]), 256)
-    sweeps, counts, nats = cutter.fitted(part)
+        part = cutter.assigned(cutter.fitted(part, 512, 12)[2])
+    sweeps, counts, nats = cutter.fitted(part, 1024, 16) if trials > 1 else cutter.fitted(part)
     order = np.argsort(-counts, kind="stable")[:MAX_PARTS]
     return sweeps[order], cutter.assigned(nats[order])

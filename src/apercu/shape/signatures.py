@@ -5,7 +5,7 @@ A few examples of each class are kept beside the sums, to compare with and to ca
 """
 
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -18,13 +18,12 @@ from apercu.shape.neighbours import F
 
 KEPT = 10  # examples of a class; further ones only add to the sums
 VIEW_WEIGHTS = np.array([1.0, 0.5])  # of full and one-sided copies in the covariance
-PRIOR_WEIGHT, PRIOR_EXAMPLES = (
-    3.0,
-    200,
-)  # the invented classes' covariance, and the examples that halve its weight
-SHRINKAGE = 0.4
+PRIOR_WEIGHT = 2.0  # of the invented classes' covariance
+PRIOR_EXAMPLES = 200  # this many examples halve that weight
+SHRINKAGE = 0.3
 NEAREST_EXAMPLE = 0.35  # its share in a class's likeness; the class mean has the rest
 BEARING_DEVIATIONS = np.r_[0.15, np.full(7, 0.1)]  # priors, worth one example
+VIEW_TRUST = np.array([1, 0.87], F)  # one-sided views of different classes are more alike than full ones
 _IN_VIEW = np.equal([[FULL], [ONE_SIDED]], VIEWS).astype(float)
 
 
@@ -53,10 +52,8 @@ class Signatures:
 
     def add(self, label: str, example: Example, sign: int = 1) -> None:
         """A sign of -1 takes a kept example out again."""
-        rows, old = (
-            example.signatures.astype(float),
-            self.classes.get(label, ClassSums(0, np.zeros(1), np.zeros(1))),
-        )
+        rows = example.signatures.astype(float)
+        old = self.classes.get(label, ClassSums(0, np.zeros(1), np.zeros(1)))
         self.products += (rows.T * (sign * VIEW_WEIGHTS[VIEWS])) @ rows
         self.bearing_squares += sign * (example.bearings**2).mean(axis=0)
         kept = (
@@ -74,9 +71,8 @@ class Signatures:
 
     def without(self, held_out: list[tuple[str, Example]]) -> "Signatures":
         rest = copy(self)
-        rest.classes, rest.products, rest.bearing_squares = map(
-            copy, (self.classes, self.products, self.bearing_squares)
-        )
+        rest.classes, rest.products = dict(self.classes), self.products.copy()
+        rest.bearing_squares = self.bearing_squares.copy()
         for label, example in held_out:
             rest.add(label, example, -1)
         return rest
@@ -86,29 +82,36 @@ class Signatures:
         return Scorer(self)
 
     def to_document(self) -> dict[str, Any]:
+        """The shared sums take half a megabyte, and are left out while a few kept examples give them."""
         classes = {
-            label: vars(replace(sums, examples=[]))
-            | {"examples": [one.to_document() for one in sums.examples]}
+            label: vars(sums) | {"examples": [one.to_document() for one in sums.examples]}
             for label, sums in self.classes.items()
         }
+        counts = [sums.count for sums in self.classes.values()]
+        if max(counts) <= KEPT and sum(counts) <= 100:
+            return {"classes": classes}
         products = self.products[np.triu_indices(len(self.products))].astype(F)
         return {"classes": classes, "products": products, "bearing_squares": self.bearing_squares}
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Signatures":
         made = cls()
-        upper = np.triu_indices(len(made.products))
-        made.products[upper] = made.products.T[upper] = document["products"]
-        made.bearing_squares += document["bearing_squares"]
         for label, sums in document["classes"].items():
-            made.classes[label] = ClassSums(
-                **sums | {"examples": [Example(**one) for one in sums["examples"]]}
-            )
+            examples = [Example(**one) for one in sums["examples"]]
+            if "products" in document:
+                made.classes[label] = ClassSums(**sums | {"examples": examples})
+            else:
+                for example in examples:
+                    made.add(label, example)
+        if "products" in document:
+            upper = np.triu_indices(len(made.products))
+            made.products[upper] = made.products.T[upper] = document["products"]
+            made.bearing_squares += document["bearing_squares"]
         return made
 
 
 class Scorer:
-    """What the sums give: each class's likeness to a signature, a cosine after whitening. Classes are sorted."""
+    """Each class's likeness to a signature, which is a cosine after whitening. Classes are sorted."""
 
     def __init__(self, sums: Signatures) -> None:
         from scipy.linalg import cholesky, solve_triangular
@@ -116,10 +119,8 @@ class Scorer:
         self.labels = sorted(sums.classes)
         classes = [sums.classes[label] for label in self.labels]
         counts = np.array([one.count for one in classes])[:, None]
-        means, copies = (
-            np.array([one.signatures for one in classes]) / counts[..., None],
-            _IN_VIEW.sum(axis=1) * VIEW_WEIGHTS,
-        )
+        means = np.array([one.signatures for one in classes]) / counts[..., None]
+        copies = _IN_VIEW.sum(axis=1) * VIEW_WEIGHTS
         between = (means * np.sqrt(counts * copies)[..., None]).reshape(-1, means.shape[2])
         within = (sums.products - between.T @ between) / (counts.sum() * copies.sum())
         within += np.diag(
@@ -130,7 +131,8 @@ class Scorer:
         self.ends = np.cumsum([0, *(len(one.examples) for one in classes)])
         examples = np.array([_view_means(example) for one in classes for example in one.examples], F)
         self.means, self.examples = (
-            _unit(rows.swapaxes(0, 1).astype(F) @ self.whiten) for rows in (means, examples)
+            VIEW_TRUST[:, None, None] * _unit(rows.swapaxes(0, 1).astype(F) @ self.whiten)
+            for rows in (means, examples)
         )
 
         self.bearings = np.array([one.bearings for one in classes]) / counts

@@ -35,6 +35,8 @@ def _standard_order(columns: Array) -> Array:
     centred = columns - columns.mean(axis=1, keepdims=True)
     radii = (centred * centred).sum(axis=0)
     rows = np.argsort(radii)
+    if len(rows) > 32 * MAX_POINTS:  # enough to choose from, even if most are one repeated point
+        rows = rows[:: len(rows) // (16 * MAX_POINTS)]
     if (np.diff(radii[rows]) == 0).any():
         rows = rows[np.sort(np.unique(columns.T[rows], axis=0, return_index=True)[1])]
     if len(rows) > MAX_POINTS:
@@ -48,6 +50,8 @@ def _standard_pose(columns: Array) -> tuple[Array, Array, float, Array]:
     centred = columns - centre[:, None]
     variances, vectors = np.linalg.eigh(centred @ centred.T / columns.shape[1])
     scale, axes = float(np.sqrt(variances.sum())), vectors.T[::-1].copy()
+    if scale < 1e-100:
+        raise InputError("the shape is smaller than 1e-100; give it in a smaller unit")
     posed = axes @ centred / scale
     signs = np.where((posed * posed * posed).sum(axis=1) < 0, -1.0, 1.0)
     signs[2] = np.sign(np.linalg.det(axes)) * signs[0] * signs[1]
@@ -62,19 +66,23 @@ class Surface:
 
     def __init__(self, given: Array) -> None:
         raw = np.ascontiguousarray(given.T, np.float64)
+        if len(given) and np.abs(raw).max() > 1e100:
+            raise InputError("the shape has coordinates beyond 1e100; remove them, or mark them as NaN")
         self.rows = _standard_order(raw) if len(given) else np.empty(0, int)
-        for last_try in (False, True):
+        trimmed_from = np.inf
+        while True:  # far outliers hide nearer ones, so trim again as long as the shape shrinks much
             if len(self.rows) < MIN_POINTS:
                 raise InputError(
-                    f"a shape needs at least {MIN_POINTS} distinct points, not {len(self.rows)}; give a denser one"
+                    f"a shape needs at least {MIN_POINTS} distinct points, not {len(self.rows)}; "
+                    "give a denser one"
                 )
             self.columns, self.centre, self.scale, self.axes = _standard_pose(raw.take(self.rows, axis=1))
             self.neighbours, gaps = nearest_neighbours(self.columns, np.argsort(self.columns[0]), NEIGHBOURS)
             usual = np.sort(gaps[:, [4, -1]], axis=0)[len(gaps) // 2]
             kept = gaps[:, 4] <= max(STRAY_GAP * usual[0], min(0.2, 50 * usual[0]))
-            if last_try or kept.all() or kept.sum() < MIN_POINTS:
+            if self.scale > trimmed_from / 2 or kept.all() or kept.sum() < MIN_POINTS:
                 break
-            self.rows = self.rows[kept]
+            self.rows, trimmed_from = self.rows[kept], self.scale
         self.points = self.columns.T
         self.spacing = max(0.53 * float(usual[1]), 1e-3)
         self.normal_columns, self._rough = unsigned_normals(self.columns, self.neighbours)

@@ -12,7 +12,10 @@ from apercu.compiled import inline, kernel, routine
 
 KNOTS = 7
 ORIGIN, ALONG, WIDE, THIN = 0, 3, 6, 9  # three numbers each
-HALF_WIDTH, HALF_HEIGHT, CORNER, START, END, CURVATURE, WALL, OPEN, RESIDUAL, AREA = 12, 13, 14, 15, 16, 17, 18, 19, 21, 22  # fmt: skip
+HALF_WIDTH, HALF_HEIGHT, CORNER = 12, 13, 14  # the section, and the radius of its corners
+START, END, CURVATURE = 15, 16, 17
+WALL, OPEN = 18, 19  # OPEN has a flag for each end
+RESIDUAL, AREA = 21, 22
 SHIFT_U, SHIFT_V, SCALE, LENGTH = 23, 23 + KNOTS, 23 + 2 * KNOTS, 23 + 3 * KNOTS
 RING = 24  # points around the section
 

@@ -33,9 +33,15 @@ from apercu.shape.sweep import (
     straighten,
 )
 
-LEAST_RESIDUAL = 0.02  # in radii of the shape; a closer fit earns nothing more
+LEAST_RESIDUAL = 0.03  # in radii of the shape; a closer fit earns nothing more
 NORMAL_WEIGHT = 0.5
 LEAST_HALF_SIDE = 2e-3
+# Which axis is the sweep's own, its wide one and its thin one, in each trial of `fit_sweep`.
+_FRAMES = (
+    *((0, 1, 2), (0, 1, 2), (0, 2, 1)),  # along the longest principal axis: straight, then bent either way
+    *((0, 1, 2), (1, 0, 2), (2, 0, 1)),  # for a broad part, along each one after squaring up
+    *((2, 0, 1), (0, 1, 2), (1, 0, 2)),  # for a thick part, along each axis of its normals
+)
 
 
 @routine
@@ -54,18 +60,14 @@ def _guess_tube(sweep: Array, local: Array, work: Array) -> None:
         work[0, k] = work[1, k] = 0.0
     for i in range(count):
         t = (local[i, 0] - middle) / half
-        u, v = (
-            local[i, 1] - mean_u - bend_u * (t * t - square),
-            local[i, 2] - mean_v - bend_v * (t * t - square),
-        )
+        u = local[i, 1] - mean_u - bend_u * (t * t - square)
+        v = local[i, 2] - mean_v - bend_v * (t * t - square)
         uu, vv, k = uu + u * u / count, vv + v * v / count, int((t + 1) * (KNOTS - 1) / 2 + 0.5)
         work[0, k] += u * u + v * v
         work[1, k] += 1
     flat = (uu - vv) / (uu + vv)
-    sweep[HALF_WIDTH], sweep[HALF_HEIGHT] = (
-        np.sqrt(uu) * (1.41 + 0.3 * flat),
-        np.sqrt(vv) * (1.41 - 0.3 * flat),
-    )
+    sweep[HALF_WIDTH] = np.sqrt(uu) * (1.41 + 0.3 * flat)
+    sweep[HALF_HEIGHT] = np.sqrt(vv) * (1.41 - 0.3 * flat)
     sweep[CORNER] = 0.8 * min(sweep[HALF_WIDTH], sweep[HALF_HEIGHT])
     for k in range(KNOTS):
         term = (2 * k / (KNOTS - 1) - 1) ** 2 - square
@@ -121,7 +123,7 @@ def _step(sweep: Array, local: Array, work: Array) -> None:
         (k, share), gap = knot_at(sweep, local[i, 0]), gap - np.copysign(sweep[WALL] / 2, gap)
         if support == 0:
             end = int(k >= KNOTS // 2)
-            work[0, START + end] += min(gap, 0.0) * (2 * end - 1)
+            work[0, START + end] += local[i, 0] - sweep[START + end]
             work[1, START + end] += 1
             work[0, OPEN + end] += abs(local[i, 3]) > 0.7
             continue
@@ -141,10 +143,8 @@ def _step(sweep: Array, local: Array, work: Array) -> None:
         sweep[column] = max(sweep[column], 0.05) if column >= SCALE else sweep[column]
     for column in range(HALF_WIDTH, END + 1):
         sweep[column] += 0.45 * work[0, column] / (work[1, column] + (0.5 if column < START else 3.0))
-    sweep[HALF_WIDTH], sweep[HALF_HEIGHT] = (
-        max(sweep[HALF_WIDTH], LEAST_HALF_SIDE),
-        max(sweep[HALF_HEIGHT], LEAST_HALF_SIDE),
-    )
+    sweep[HALF_WIDTH] = max(sweep[HALF_WIDTH], LEAST_HALF_SIDE)
+    sweep[HALF_HEIGHT] = max(sweep[HALF_HEIGHT], LEAST_HALF_SIDE)
     sweep[CORNER] = min(max(sweep[CORNER], 0.0), sweep[HALF_WIDTH], sweep[HALF_HEIGHT])
     side, first, last = _areas(sweep, 0.0)
     for end, cap in enumerate((first, last)):
@@ -161,12 +161,11 @@ def _cost(sweep: Array, local: Array) -> float:
         gap, nt, nu, nv, _ = offset_from(sweep, local[i, 0], local[i, 1], local[i, 2])
         size, square = size + abs(gap) / len(local), square + gap * gap / len(local)
         disagreement += 1 - (nt * local[i, 3] + nu * local[i, 4] + nv * local[i, 5]) ** 2
-    solid, walled = (
-        np.sqrt(square + LEAST_RESIDUAL**2),
-        np.sqrt(max(square - size * size, 0.0) + LEAST_RESIDUAL**2),
-    )
+    solid = np.sqrt(square + LEAST_RESIDUAL**2)
+    walled = np.sqrt(max(square - size * size, 0.0) + LEAST_RESIDUAL**2)
     side, first, last = _areas(sweep, solid)
-    area, hollow = side + first * (1 - sweep[OPEN]) + last * (1 - sweep[OPEN + 1]), 2 * walled < solid
+    area = side + first * (1 - sweep[OPEN]) + last * (1 - sweep[OPEN + 1])
+    hollow = size > LEAST_RESIDUAL and size * size > 0.84 * square  # noise would give 0.64
     sweep[WALL], sweep[RESIDUAL], sweep[AREA] = (2 * size, walled, 2 * area) if hollow else (0.0, solid, area)
     return np.log(sweep[AREA] * sweep[RESIDUAL]) + NORMAL_WEIGHT * disagreement / len(local)
 
@@ -220,12 +219,28 @@ def _bend(sweep: Array, local: Array) -> bool:
 
 @routine
 def _normal_axes(normals: Array, rows: Array, spread: Array, axes: Array) -> None:
-    """The principal axes of the normals: a can's axis is among them, whatever its proportions."""
+    """Axes whose last is one that most normals lie along or across: a box's edge, or a can's axis."""
+    best, most = (1.0, 0.0, 0.0), -1.0
+    for trial in range(min(24, len(rows) - 1)):
+        a, b = rows[trial], rows[trial + 1]
+        x, y, z = np.float64(normals[0, a]), np.float64(normals[1, a]), np.float64(normals[2, a])
+        if trial % 2:
+            p, q, r = normals[0, b], normals[1, b], normals[2, b]
+            x, y, z = y * r - z * q, z * p - x * r, x * q - y * p
+        length, score = np.sqrt(x * x + y * y + z * z) + 1e-9, 0.0
+        x, y, z = x / length, y / length, z / length
+        for row in rows[:96]:
+            score += (2 * (x * normals[0, row] + y * normals[1, row] + z * normals[2, row]) ** 2 - 1) ** 8
+        if score > most and length > 0.3:
+            best, most = (x, y, z), score
     for p in range(3):
-        for q in range(3):
-            spread[p, q] = 0.0
-            for row in rows:
-                spread[p, q] += normals[p, row] * normals[q, row]
+        spread[p, 0] = spread[p, 1] = spread[p, 2] = 0.0
+    for row in rows:
+        cosine = best[0] * normals[0, row] + best[1] * normals[1, row] + best[2] * normals[2, row]
+        vote = (1 - 2 * cosine * cosine) ** 5  # against the normals across it, and for those along it
+        for p in range(3):
+            for q in range(3):
+                spread[p, q] += vote * normals[p, row] * normals[q, row]
     diagonalise(spread, axes)
 
 
@@ -237,11 +252,10 @@ def fit_sweep(points: Array, normals: Array, rows: Array, steps: int) -> tuple[A
     mean, spread, axes = np.empty(3), np.empty((3, 3)), np.empty((3, 3))
     principal_axes(points, rows, mean, spread, axes)
     broad, thick = spread[1, 1] > 0.3 * spread[0, 0], spread[2, 2] > 0.2 * spread[0, 0]
-    # The longest axis, straight then bent; for a broad part, squared up and across; then by the normals.
     for trial in range(9 if thick else 6 if broad else 3):
         if trial == 6:
             _normal_axes(normals, rows, spread, axes)
-        order = ((0, 1, 2), (0, 1, 2), (0, 2, 1), (0, 1, 2), (1, 0, 2), (2, 0, 1), (2, 0, 1), (0, 1, 2), (1, 0, 2))[trial]  # fmt: skip
+        order = _FRAMES[trial]
         for column in range(LENGTH):
             sweep[column] = 0.0
         for c in range(3):
@@ -256,7 +270,7 @@ def fit_sweep(points: Array, normals: Array, rows: Array, steps: int) -> tuple[A
             straighten(sweep, points, normals, rows, local)
         middle, half = _extent(local, 0, 1, 1.0, 0.0)
         sweep[START], sweep[END] = middle - half, middle + half
-        if trial == 5 and not thick:
+        if trial >= 7 or (trial == 5 and not thick):
             _guess_slab(sweep, local)
         else:
             _guess_tube(sweep, local, work)

@@ -6,8 +6,9 @@ import numpy as np
 
 from apercu.shape import views
 from apercu.shape.analysis import Analysis
-from apercu.shape.classifier import Progress, ShapeClassifier
+from apercu.shape.classifier import ShapeClassifier
 from apercu.shape.generator import TARGETS, generate_compound
+from apercu.shape.threads import Progress
 
 EXAMPLES_A_CLASS = 3
 HIDDEN_SHARE = 0.25
@@ -27,7 +28,7 @@ def demo_shapes(seed: int = 0, progress: Progress | None = None) -> tuple[ShapeC
     classifier = ShapeClassifier().fit(
         [generate_compound(kind, rng) for kind in classes], classes, progress=progress
     )
-    scans = []
+    scans: list[DemoScan] = []
     for kind in TARGETS:
         if progress is not None:
             progress("Classifying scans", len(scans), len(TARGETS))
