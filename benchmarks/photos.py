@@ -3,7 +3,7 @@
     python benchmarks/photos.py [DATA] [--examples 2] [--changes]
 
 Both learn from the same annotated photos and are tested on the rest, on one thread. SIFT needs two examples.
-`--changes` repeats the test with other brightness, colour, blur and roll, and with 30% of the building hidden.
+`--changes` repeats the test with other brightness, colour, blur and roll, and with 30% hidden.
 """
 
 import argparse

@@ -125,7 +125,7 @@ def _steps(
 def adjusted(
     camera: Camera, pose: Array, zoom: float, ties: Array, reaches_px: tuple[float, ...]
 ) -> tuple[Array, float, Array]:
-    """One step for each reach, past which a tie is ignored. Also gives the 7x7 information, for unit noise."""
+    """A step for each reach, past which ties are ignored. Also gives the 7x7 information, for unit noise."""
     pose, reaches = np.array(pose, order="C"), np.array(reaches_px, float)
     zoom, sums = _steps(pose, zoom, camera.intrinsics, ties, reaches, camera.focal_is_estimate)
     lower = sums[:7, :7]

@@ -1,11 +1,9 @@
 """A pose from a few points that a person has matched, snapped onto the photo's lines."""
 
-from typing import Any
-
 import cv2
 import numpy as np
 
-from apercu.arrays import Array, checked
+from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.errors import InputError
 from apercu.geometry.camera import Camera
@@ -23,9 +21,8 @@ CLICK_ERROR, MISTAKE = (
 SNAP_EVIDENCE = 4.0
 
 
-def pose_from_clicks(camera: Camera, points: Any, pixels: Any) -> Placed:
-    points = checked(points, "the model's points", (None, 3))
-    pixels, side = checked(pixels, "their pixels", (len(points), 2)), max(camera.width, camera.height)
+def pose_from_clicks(camera: Camera, points: Array, pixels: Array) -> Placed:
+    side = max(camera.width, camera.height)
     if (
         not (np.isfinite(points).all() and np.isfinite(pixels).all())
         or len(np.unique(points, axis=0)) < MIN_POINTS

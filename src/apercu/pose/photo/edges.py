@@ -10,10 +10,11 @@ from apercu.arrays import Array
 from apercu.compiled import inline, kernel, routine
 from apercu.geometry.camera import Camera, Intrinsics
 from apercu.geometry.mesh import Mesh
+from apercu.geometry.poses import moved
 from apercu.geometry.render import render
 from apercu.geometry.triples import Vector, dot, minus
 from apercu.pose.photo.adjust import pixel, placed, step, tie, turned
-from apercu.pose.photo.picture import scaled_camera, zoomed
+from apercu.pose.photo.picture import scaled_camera, unit, zoomed
 from apercu.pose.photo.segments import Segments
 from apercu.pose.photo.wireframe import Kind, WireFrame
 
@@ -23,13 +24,13 @@ NOTHING_HIDDEN = np.full((1, 1), np.inf, np.float32)
 _STRAIGHT, _OUTLINE = int(Kind.STRAIGHT), int(Kind.OUTLINE)
 _GRAZING = 0.03  # the cosine under which a face is seen edge-on
 _DEPTH_SIDE = 200
+_POOL_TURNS, _POOL_PX = 8, 30
 
 
 @dataclass(frozen=True, eq=False)
 class Support:
     """For each edge that shows."""
 
-    edges: Array
     lengths: Array  # in pixels
     tangents: Array  # (n, 2)
     borrowed: Array  # the share of it that lies on segments which other edges have used up
@@ -97,8 +98,27 @@ def support(
 ) -> Support:
     seen = segments.lines, segments.owners
     table = _support(samples, wire.ends, wire.kinds, *seen, pose, camera.intrinsics, tolerance_px)
+    pieces = wire.kinds[table[:, 0].astype(int)] != Kind.STRAIGHT
+    if pieces.any():
+        edge = table[pieces, 0].astype(int)
+        middles = camera.project(moved(pose, samples[np.searchsorted(samples[:, 3], edge), :3]))
+        table = np.r_[table[~pieces], _pooled(table[pieces], middles)]
     shares = table[:, 4:] / table[:, 1:2]
-    return Support(table[:, 0].astype(int), table[:, 1], table[:, 2:4], shares[:, 0], shares[:, 1:])
+    return Support(table[:, 1], table[:, 2:4], shares[:, 0], shares[:, 1:])
+
+
+def _pooled(table: Array, pixels: Array) -> Array:
+    """Pieces of a curve or an outline that run along one line count as one edge, however finely cut."""
+    angles = np.arctan2(table[:, 3], table[:, 2])
+    back, turns = np.divmod(np.rint(angles / np.pi * _POOL_TURNS), _POOL_TURNS)
+    flipped = back % 2 == 1
+    table[flipped, 2:4], table[flipped, 5:] = -table[flipped, 2:4], table[flipped, :4:-1]
+    angles, (x, y) = turns * np.pi / _POOL_TURNS, (pixels - pixels.mean(0)).T
+    keys = turns + _POOL_TURNS * np.floor((y * np.cos(angles) - x * np.sin(angles)) / _POOL_PX)
+    order = np.argsort(keys, kind="stable")
+    pooled = np.add.reduceat(table[order], np.flatnonzero(np.diff(keys[order], prepend=np.inf)))
+    pooled[:, 2:4] = unit(pooled[:, 2:4])
+    return pooled
 
 
 @inline
@@ -178,7 +198,7 @@ def _crossings(
     slant: float,
     found: Array,
 ) -> tuple[int, float, float, float, float]:
-    """Lists (segment, offset) for the parallel segments within reach. Gives their count, pixel and tangent."""
+    """Lists (segment, offset) for parallel segments within reach. Gives their count, pixel and tangent."""
     edge, point = int(sample[3]), placed(pose, sample[0], sample[1], sample[2])
     x, y, z = (
         ends[edge, 1, 0] - ends[edge, 0, 0],

@@ -82,9 +82,8 @@ class Fitter:
     def lines(
         self, at: Placed, spacing_px: float = 6.0, limits: Array = edges.NOTHING_HIDDEN
     ) -> LineEvidence:
-        return self._lines(
-            traced_segments(self.context), zoomed(self.camera, at.zoom), at.pose, spacing_px, limits
-        )
+        segments, camera = traced_segments(self.context), zoomed(self.camera, at.zoom)
+        return line_evidence(self._support(segments, camera, at.pose, spacing_px, limits))
 
     def in_photo(self, at: Placed) -> float:
         """The share of the wire frame that faces the camera and lies within the photo."""
@@ -96,19 +95,19 @@ class Fitter:
         inside = (points[..., 2] > 0) & ((pixels >= 0) & (pixels < (camera.width, camera.height))).all(-1)
         return float(inside.mean()) if inside.size else 0.0
 
-    def second_lines(self, at: Placed) -> LineEvidence:
+    def second_lines(self, at: Placed) -> tuple[float, float]:
+        """The evidence in the other view, and how much of the wire frame it shows beside this one."""
         camera, pose = second_photo(self.context).camera, self.context.frame.second_from_camera @ at.pose
         limits = edges.farthest_seen(self.target.surface, camera, pose)
-        return self._lines(second_segments(self.context), camera, pose, 6.0, limits)
+        there = self._support(second_segments(self.context), camera, pose, 6.0, limits)
+        here = edges.predicted(self.target.wire, self.camera, at.pose, 12.0, self.limits(at))[:, 4].sum()
+        return line_evidence(there).total, min(there.lengths.sum() / max(here, 1), 1.0)
 
-    def _lines(
+    def _support(
         self, segments: Segments, camera: Camera, pose: Array, spacing_px: float, limits: Array
-    ) -> LineEvidence:
-        wire = self.target.wire
-        samples = edges.predicted(wire, camera, pose, spacing_px, limits)
-        return line_evidence(
-            edges.support(wire, segments, camera, pose, samples, 1.4 * self.tolerance_px(pose))
-        )
+    ) -> edges.Support:
+        samples = edges.predicted(self.target.wire, camera, pose, spacing_px, limits)
+        return edges.support(self.target.wire, segments, camera, pose, samples, 1.4 * self.tolerance_px(pose))
 
     def on_look(
         self, at: Placed, count: int, limits: Array = edges.NOTHING_HIDDEN, *, finely: bool = False

@@ -30,11 +30,13 @@ WEAKEST = Measure("weakest direction", 0.5, 0.01)
 FRAMED = Measure("part in the photo", 3.0, 0.05)  # a few lines at the photo's edge fit too easily
 LIKENESS = Measure("likeness", 0.25, 0.005)
 SECOND = Measure("second view's evidence", 0.2, 0.01)
+CONTRADICTED = Measure("taken back by the second view", -1.0, 0.0)
+HOPELESS, TIE = -4.0, 1.2  # log-odds below which a pose is no rival, and by which a rival is favoured
 
 
 def merit(fit: Fit | Columns) -> Any:
     """The log-odds that the priors give, before rivals are counted."""
-    measures = LINES, WEAKEST, FRAMED, LIKENESS, SECOND
+    measures = LINES, WEAKEST, FRAMED, LIKENESS, SECOND, CONTRADICTED
     return BIAS + sum(measure.weight * fit[measure.name] for measure in measures)
 
 
@@ -47,6 +49,10 @@ def _fit(fitter: Fitter, at: Placed, guess: int, tries: int = 0) -> Fit:
     lined = fitter.on_lines(at, (3, 2, 1.5, 1.5), limits=limits)[0]
     lined = fitter.jostled(lined, tries) if tries else lined
     lines, at = fitter.lines(lined, limits=limits), at if likeness > 0 else lined
+    second = shortfall = 0.0
+    if "second" in offers:
+        second, in_sight = fitter.second_lines(lined)
+        shortfall = np.clip(in_sight - second / (0.3 * lines.total), 0, 1) if lines.total > 6 else 0.0
     return {
         "pose": at.pose,
         "zoom": at.zoom,
@@ -56,12 +62,13 @@ def _fit(fitter: Fitter, at: Placed, guess: int, tries: int = 0) -> Fit:
         WEAKEST.name: min(lines.weakest - 2, 0.0),
         FRAMED.name: np.log(np.clip(fitter.in_photo(at) / 0.35, 0.05, 1)),
         LIKENESS.name: likeness,
-        SECOND.name: fitter.second_lines(lined).total if "second" in offers else 0.0,
+        SECOND.name: second,
+        CONTRADICTED.name: shortfall * (LINES.weight * lines.total + LIKENESS.weight * max(likeness, 0)),
     }
 
 
 def _ranked(fitter: Fitter, fits: list[Fit]) -> list[Fit]:
-    """Best first. Those that lead on lines alone get a longer search, so that all are compared at their best."""
+    """Best first. Leaders on lines alone get a longer search, so that each is compared at its best."""
     fits = sorted(fits, key=merit, reverse=True)
     for n, fit in enumerate(fits[:CONTENDERS]):
         if not fit["tries"] and fits[0][LIKENESS.name] <= SURE_LIKENESS and fit[LINES.name] > 0:
@@ -138,25 +145,25 @@ def looks_like_the_examples(context: Context, rows: Rows) -> Array:
     return rows[LIKENESS.name]
 
 
-@verifier("pose", measures=[SECOND], needs=["second"], essential=True)
+@verifier("pose", measures=[SECOND, CONTRADICTED], needs=["second"], essential=True)
 def seen_in_the_second_view(context: Context, rows: Rows) -> Array:
     """Whether the other camera sees the edges too, which a picture or a scale model of the object fails."""
-    return rows[SECOND.name]
+    return np.c_[rows[SECOND.name], rows[CONTRADICTED.name]]
 
 
-@verifier("pose", measures=[Measure("best rival", -1.0, 0.0)], essential=True)
+@verifier("pose", measures=[Measure("rivals", -1.0, 0.0)], essential=True)
 def leads_its_rivals(context: Context, rows: Rows) -> Array:
-    """The log-odds of the best different pose in the same place, if it could be believed at all."""
-    model, table, losses = context.model, rows.table, np.zeros(len(rows))
+    """The log of one plus the odds of all the different poses that have been fitted in the same place."""
+    model, fitted, losses = context.model, Rows(rows.table, np.arange(rows.table.size)), np.zeros(len(rows))
+    merits, poses = merit(rows.table.columns), fitted["pose"]
+    serious = np.argsort(-merits, kind="stable")[: (merits > HOPELESS).sum()]
     for place, row in enumerate(rows.ids):
-        origin = table.origin_of(row)
-        siblings = Rows(table, origin.first + np.arange(len(origin.parents[0])))  # type: ignore[arg-type]
-        merits, poses, own = merit(siblings.columns()), siblings["pose"], row - origin.first
-        apart = surface_error(model.landmarks, poses, poses[own], model.symmetry) > SAME_POSE * model.diameter
-        for other in np.flatnonzero(apart & (merits > -4)) if merits[own] > -4 else ():
-            if _crowd(context, siblings.take([own, other])):
-                losses[place] = np.logaddexp(0, merits[other] + 1)
-                break
+        counted = [row]
+        for other in serious if merits[row] > HOPELESS else ():
+            apart = surface_error(model.landmarks, poses[counted], poses[other], model.symmetry).min()
+            if apart > SAME_POSE * model.diameter and _crowd(context, fitted.take([row, other])):
+                counted.append(other)
+        losses[place] = np.logaddexp.reduce([0, *(merits[counted[1:]] + TIE)])
     return losses
 
 
@@ -169,10 +176,11 @@ def _crowd(context: Context, pair: Rows) -> bool:
 
 
 def contest(context: Context, rows: Rows, log_odds: Array) -> list[int]:
+    """In one place the best fit wins, since an earlier route's pose has not met a later route's rivals."""
     kept: list[int] = []
-    for place in range(len(rows)):
+    for place in np.argsort(-merit(rows.columns()), kind="stable").tolist():
         kept += [] if any(_crowd(context, rows.take([place, other])) for other in kept) else [place]
-    return kept
+    return sorted(kept)
 
 
 SOURCES = (

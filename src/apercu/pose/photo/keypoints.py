@@ -75,7 +75,7 @@ def _nearest(seen: Array, known: Array, starts: Array) -> tuple[Array, Array]:
     for group in range(len(starts) - 1):
         block = known[starts[group] : starts[group + 1]]
         for n in range(len(seen)):
-            first = second = 200_000  # unrelated descriptors are about this far apart
+            first = second = np.int32(200_000)  # unrelated descriptors are about this far apart
             for m in range(len(block)):
                 distance = np.int32(0)
                 for k in range(128):
@@ -91,8 +91,8 @@ def _nearest(seen: Array, known: Array, starts: Array) -> tuple[Array, Array]:
 
 def grown(
     camera: Camera, points: Array, sights: Array, seeds: Array, tolerance_px: float
-) -> tuple[Array, Array, Array]:
-    """Poses, best first, with their zooms and the number of places in the photo that agree with each."""
+) -> tuple[Array, Array, Array, Array]:
+    """Poses, best first, with each one's zoom, the number of places that agree with it, and its seed."""
     pixels, lens = camera.project(sights), camera.intrinsics
     places = np.unique(np.rint(pixels / tolerance_px) @ (1, 1e5), return_inverse=True)[1]
     poses, zooms, counts = seeds.copy(), np.ones(len(seeds)), np.zeros(len(seeds), int)
@@ -108,7 +108,7 @@ def grown(
         counts[seed] = len(set(places[agree].tolist()))
         waiting = waiting[1:][~agree[waiting[1:]]]
     best = np.argsort(-counts, kind="stable")[: (counts >= MIN_INLIERS).sum()]
-    return poses[best], zooms[best], counts[best]
+    return poses[best], zooms[best], counts[best], best
 
 
 @inline
@@ -132,7 +132,7 @@ def _agreeing(
     slack: float,
     allowed: Array,
 ) -> int:
-    """Counts the matches that fit a pose. `allowed` gets the error allowed to each of them, and 0 for the rest."""
+    """Counts the matches that fit a pose. `allowed` gets the error allowed to each, or 0."""
     count = 0
     for n in range(len(points)):
         point = placed(pose, points[n, 0], points[n, 1], points[n, 2])

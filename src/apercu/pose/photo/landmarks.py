@@ -1,4 +1,4 @@
-"""What a wire frame offers to geometric matching: its corners and arches, and the ways in which it repeats."""
+"""What a wire frame offers to geometric matching: its corners, its arches and its repeats."""
 
 from dataclasses import dataclass
 
@@ -68,7 +68,7 @@ def _corners(wire: WireFrame, diameter: float) -> tuple[Array, Array, Array]:
 
 
 def _arches(wire: WireFrame) -> tuple[Array, Array, Array]:
-    """Likewise for curves that are circles. The first arm lies along the straight edges in its plane."""
+    """Likewise for curves that are circles. The first arm is square to a straight edge, or to an axis."""
     found, ways, straight = [], wire.directions, wire.lengths * (wire.kinds == Kind.STRAIGHT)
     for curve in np.unique(wire.curves[wire.curves >= 0]):
         edges = np.flatnonzero(wire.curves == curve)
@@ -78,7 +78,8 @@ def _arches(wire: WireFrame) -> tuple[Array, Array, Array]:
         (centre,), (radius,), (misfit,) = circles_through(local[None, :, :2])
         if max(misfit, local[:, 2].std()) < 0.04 * radius < 0.04 * wire.lengths[edges].sum():
             lying = straight * (np.abs(ways @ axes[2]) < SQUARE)
-            first = unit(np.cross(axes[2], ways[lying.argmax()])) if lying.any() else axes[0]
+            along = ways[lying.argmax()] if lying.any() else np.eye(3)[np.abs(axes[2]).argmin()]
+            first = unit(np.cross(axes[2], along))
             pose = _frames(points.mean(0) + centre @ axes[:2], first, np.cross(axes[2], first))
             found.append((pose, [radius] * 2, wire.normals[edges[[0, -1]]]))
     found = sorted(found, key=lambda arch: -arch[1][0])[:MAX_ARCHES]
@@ -90,10 +91,8 @@ def _probes(wire: WireFrame, model_from_landmark: Array, diameter: float) -> Arr
     """Points on edges whose places in a photo tell the landmark's distance. Unused rows are zero."""
     drawn = np.flatnonzero(wire.kinds != Kind.OUTLINE)
     shares = wire.lengths[drawn] / diameter
-    counts = np.diff(
-        np.ceil(np.cumsum(np.where(wire.kinds[drawn] == Kind.CURVED, 30 * shares, np.ceil(7 * shares**0.5)))),
-        prepend=0,
-    ).astype(int)
+    wanted = np.where(wire.kinds[drawn] == Kind.CURVED, 30 * shares, np.ceil(7 * np.sqrt(shares)))
+    counts = np.diff(np.ceil(np.cumsum(wanted)), prepend=0).astype(int)
     edges = drawn.repeat(counts)
     along = (np.arange(len(edges)) - (np.cumsum(counts) - counts).repeat(counts) + 0.5) / counts.repeat(
         counts
@@ -115,7 +114,7 @@ def _probes(wire: WireFrame, model_from_landmark: Array, diameter: float) -> Arr
 
 
 def find_repeats(landmarks: Landmarks, diameter: float) -> Array:
-    """(n, 4, 4) motions that lay much of the wire frame on itself, such as one window along; the most first."""
+    """(n, 4, 4) motions that lay much of the wire frame on itself, such as one window along."""
     from scipy.spatial import cKDTree
 
     frames = landmarks.model_from_landmark
@@ -128,7 +127,8 @@ def find_repeats(landmarks: Landmarks, diameter: float) -> Array:
     marks = np.stack([frames[:, :3, 3], frames[:, :3, 3] + 0.03 * diameter * frames[:, :3, :3].sum(2)], 1)
     landed = moved(motions, marks.reshape(-1, 3)).reshape(len(motions), len(frames), 6)
     gaps = cKDTree(marks.reshape(-1, 6)).query(landed, distance_upper_bound=2.5 * TOUCHING * diameter)[0]
-    shares, kept = np.isfinite(gaps).mean(1), []
+    kept: list[int] = []
+    shares = np.isfinite(gaps).mean(1)
     left = np.argsort(-np.exp(-gaps / (4 * TOUCHING * diameter)).sum(1), kind="stable")
     latest = marks.reshape(-1, 6)
     while len(kept) < MAX_REPEATS:

@@ -41,7 +41,8 @@ def distinct(context: Context, poses: Array, count: int) -> Array:
     points = poses[:, :3] @ marks.T
     depths, distances = np.maximum(points[:, 2:], 0.2 * diameter), np.linalg.norm(poses[:, :3, 3:], axis=1)
     places = (points[:, :2] / depths).reshape(len(poses), -1) * distances / diameter
-    left, kept = np.arange(len(poses)), []
+    kept: list[int] = []
+    left = np.arange(len(poses))
     while len(left) and len(kept) < count:
         kept.append(left[0])
         left = left[np.abs(places[left] - places[left[0]]).max(1) > APART]
@@ -107,8 +108,13 @@ def geometric_matching(context: Context, found: Rows) -> Columns:
     poses, anchor, scores = placements(
         landmarks, context.model.diameter, found.columns(), segment_map(context), camera, PLACEMENTS
     )
-    allowed = context.admits(poses)
-    return {"pose": poses[allowed], "zoom": found["zoom"][anchor[allowed]], "score": scores[allowed]}
+    kept = context.admits(poses)
+    return {
+        "pose": poses[kept],
+        "zoom": found["zoom"][anchor[kept]],
+        "score": scores[kept],
+        "parents": anchor[kept],
+    }
 
 
 @selector("placement", keeps=(160,))

@@ -16,11 +16,13 @@ TOLERANCE_PX = 3.5  # at the size at which key points were found
 def _matches(context: Context, side: int) -> Columns:
     picture, seen = grey_photo(context), described_key_points(context, side)
     known = context.target.key_tables[side == FINE_SIDE]
+    if not len(known["point"]):
+        return {}
     found = matched(seen.take(is_open(context, seen.sights)), known, context.model.diameter)
     return found | {"pitch": np.full(len(found["point"]), max(picture.long_side / side, 0.7))}
 
 
-@generator("match", needs=["look"])
+@generator("match", needs=["look", "photos"])
 def coarse_key_points(context: Context) -> Columns:
     """Matches in a small copy of the photo, which suit an object that fills much of it."""
     return _matches(context, COARSE_SIDE)
@@ -41,11 +43,16 @@ def clearest_matches(context: Context, rows: Rows) -> Array:
 def pose_from_points(context: Context, matches: Rows) -> Columns:
     """Grows the poses that single matches suggest, and counts the matches that come to agree."""
     tolerance = TOLERANCE_PX * float(matches["pitch"][0])
-    poses, zooms, counts = grown(
+    poses, zooms, counts, seeds = grown(
         grey_photo(context).camera, matches["point"], matches["sight"], matches["pose"], tolerance
     )
     kept = context.admits(poses) & (counts >= 0.4 * counts.max(initial=0))
-    return {"pose": poses[kept], "zoom": zooms[kept], "score": counts[kept].astype(float)}
+    return {
+        "pose": poses[kept],
+        "zoom": zooms[kept],
+        "score": counts[kept].astype(float),
+        "parents": seeds[kept],
+    }
 
 
 SOURCES = (coarse_key_points, fine_key_points, clearest_matches, pose_from_points)

@@ -84,7 +84,7 @@ def _warp(
     patch: Array,
     mask: Array,
 ) -> float:
-    """Fills `patch` with mean 0 and norm 1. Gives the number of its pixels, or 0 if it is blank or cut short."""
+    """Fills `patch` with mean 0 and norm 1. Gives its number of pixels, or 0 if it is blank or cut short."""
     count = total = squares = 0.0
     for i in range(_SIDE):
         for j in range(_SIDE):
@@ -114,7 +114,7 @@ def _correlation(window: Array, patch: Array, mask: Array, count: float) -> floa
     for k in range(_LENGTH):
         value = window[k] * mask[k]
         product, total, squares = product + value * patch[k], total + value, squares + value * value
-    return product / np.sqrt(max(squares - total * total / count, 0.0) + 0.5 * count)
+    return product / np.sqrt(max(np.float64(squares - total * total / count), np.float64(0)) + 0.5 * count)
 
 
 @inline

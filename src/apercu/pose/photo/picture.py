@@ -40,8 +40,8 @@ class Picture:
 
     def cropped(self, left: int, top: int, width: int, height: int) -> "Picture":
         grey = np.ascontiguousarray(self.grey[top : top + height, left : left + width])
-        centre = {"cx": self.camera.cx - left, "cy": self.camera.cy - top}
-        return Picture(grey, replace(self.camera, **centre, width=grey.shape[1], height=grey.shape[0]))
+        (height, width), cx, cy = grey.shape, self.camera.cx - left, self.camera.cy - top
+        return Picture(grey, replace(self.camera, cx=cx, cy=cy, width=width, height=height))
 
     def stretched(self) -> "Picture":
         """With its greys spread over the whole range, so that one threshold suits dim and bright photos."""
@@ -51,7 +51,7 @@ class Picture:
 
     @cached_property
     def pyramid(self) -> Array:
-        """(LEVELS, h, w). Each level lies in the top left corner, and its pixel i is the first's i * 2^level."""
+        """(LEVELS, h, w). Each level lies in the top left corner; its pixel i is at i * 2^level."""
         levels, grey = np.zeros((LEVELS, *self.grey.shape), np.uint8), self.grey
         for level in levels:
             level[: grey.shape[0], : grey.shape[1]] = grey

@@ -31,7 +31,7 @@ _HOPELESS = -8 * UNIT
 
 
 def surprise_map(segments: Segments, camera: Camera) -> Array:
-    """(layers, DIRECTIONS, h, w) log-likelihood ratios of an edge against the local clutter, with a blank border."""
+    """(layers, DIRECTIONS, h, w) log-likelihood ratios of an edge against clutter, with a blank border."""
     small = _map_camera(camera)
     ends = (segments.ends + 0.5) * (small.width / camera.width, small.height / camera.height) - 0.5
     x, y = (segments.lines[:, 2:4] * np.where(segments.lines[:, 3:4] < 0, -1, 1)).T
@@ -48,7 +48,7 @@ def surprise_map(segments: Segments, camera: Camera) -> Array:
             lines = np.rint(ends[(off < 0.7) & (segments.lengths > shortest)] * 16).astype(np.int32)
             cv2.polylines(drawn, list(lines), False, (255,), 1, cv2.LINE_8, 4)
             close = cv2.blur(cv2.dilate(drawn, np.ones((3, 3), np.uint8)), (3, 3))
-            pairs = (close.astype(np.uint16) << 8) | cv2.blur(close, (21, 21))
+            pairs = close.astype(np.uint16) * 256 + cv2.blur(close, (21, 21))
             layer[1:-1, 1:-1] = table.take(pairs)[1:-1, 1:-1]
     return surprise
 
@@ -113,7 +113,7 @@ def _probe(
     places: Array,
     scores: Array,
 ) -> None:
-    """The sum over the probes that face the camera, at each depth. Single precision, so that it vectorises."""
+    """The sum over the probes that face the camera, at each depth. In single precision, to vectorise."""
     height, width = np.int32(size[0]), np.int32(size[1])
     zero, one, half = np.float32(0), np.float32(1), np.float32(DIRECTIONS / 2)
     fx, fy, cx, cy = (

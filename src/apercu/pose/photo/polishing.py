@@ -35,6 +35,7 @@ def polished(fitter: Fitter, at: Placed, *, by_look: bool) -> dict[str, Any]:
     return {
         "pose": pose,
         "zoom": zoom,
+        "told_apart": by_look,
         "covariance": _covariance(fitter, pose, information / noise**2),
         "rms_error": noise * fitter.context.frame.camera.fx / fitter.camera.fx,
     }

@@ -1,4 +1,4 @@
-"""Made-up photos to learn from: the object among other fronts, in other light, blurred, rolled and part hidden."""
+"""Made-up photos to learn from: the object among others, relit, blurred, rolled and part hidden."""
 
 from dataclasses import dataclass, replace
 
@@ -71,7 +71,7 @@ def rehearsal(model: Model, target: Target, number: int) -> Sighting:
 
 def _near(view: KnownView, target: Target, rng: np.random.Generator) -> tuple[Camera, Array]:
     """Up to 40 degrees round from a known view, but not to where its surface is seen edge-on."""
-    points = view.spread(target.surface)
+    points = view.spread(target.surface)[0]
     pivot = np.median(points, 0) if len(points) else np.zeros(3)
     focal = view.picture.camera.fx * CAMERA.width / view.frame_side
     camera = replace(CAMERA, fx=focal, fy=focal)

@@ -8,7 +8,7 @@ import numpy as np
 from apercu.archive.document import Document
 from apercu.arrays import Array
 from apercu.engine.context import Context
-from apercu.engine.sources import Catalog
+from apercu.engine.sources import Catalog, Trust
 from apercu.geometry.frame import Frame
 from apercu.pose.model import Model
 from apercu.pose.photo import judging, line_route, look_route, stereo_route
@@ -27,6 +27,7 @@ class PhotoSense(Sense):
         (*look_route.SOURCES, *line_route.SOURCES, *stereo_route.SOURCES, *judging.SOURCES),
         judging.contest,
         (polish_in_the_photo,),
+        trust=Trust(bias=0.4, stop=5.0),  # real clutter is worse than any that is made up
     )
     tracker = judging.previous_poses.name
     rehearsals = 16
@@ -52,7 +53,7 @@ class PhotoSense(Sense):
             left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
             margin = max(width, height, 200) // 2
             region = max(left - margin, 0), max(top - margin, 0), width + 2 * margin, height + 2 * margin
-        offers = ["color"] + ["second"] * (frame.second is not None and frame.second.color is not None)
+        offers = ["second"] * (frame.second is not None and frame.second.color is not None)
         return [View(Context(offers, frame=frame, mask=mask, region=region))]
 
     def offers(self, target: Target) -> set[str]:

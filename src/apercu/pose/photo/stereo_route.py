@@ -66,7 +66,8 @@ def stereo_line_matching(context: Context, segments: Rows, others: Rows) -> Colu
         near = np.flatnonzero((end > start) & (shared > MIN_OVERLAP) & (there[..., 2] > 0).all(1))
     scores = (_flanks(left, ends)[a[near]] * _flanks(right, seen[near])).sum(1) * shared[near] ** 0.25
     near = near[np.argsort(-scores, kind="stable")[: (scores > MIN_CORRELATION).sum()]]
-    mutual = np.intersect1d(*(np.unique(side[near], return_index=True)[1] for side in (a, b)))
+    best_of_left, best_of_right = (np.unique(side[near], return_index=True)[1] for side in (a, b))
+    mutual = np.intersect1d(best_of_left, best_of_right)
     return {"ends": lines[near[mutual]]}
 
 
@@ -78,7 +79,8 @@ def surest_space_lines(context: Context, rows: Rows) -> Array:
 @generator("plane", inputs=["space line"], needs=["second"])
 def plane_fitting(context: Context, lines: Rows) -> Columns:
     """Planes that hold many of the lines. A plane p has p . x = 1, so it is linear in inverse depth."""
-    ends, rng, planes = lines["ends"], np.random.default_rng(0), []
+    planes: list[Array] = []
+    ends, rng = lines["ends"], np.random.default_rng(0)
     disparity = grey_photo(context).camera.fx * np.linalg.norm(context.frame.second_from_camera[:3, 3])
     while len(ends) >= MIN_LINES and len(planes) < len(CORNERS):
         sights, nearness = ends / ends[..., 2:], 1 / ends[..., 2]

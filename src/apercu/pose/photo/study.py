@@ -20,6 +20,7 @@ MAX_PATCHES = 800  # of one view
 KEY_POINTS, MADE_UP = (300, 600), (6, 10)
 ORBITS_DEG = ((-35, 0), (35, 0), (-65, 0), (65, 0), (0, -40), (0, 40))
 SMALLEST = 0.35  # a small object is described as if it spanned this share of the photo
+MOST_ENLARGED = 1.6
 RELIEF = 0.15  # diameters by which a building may stand out from its wire frame's faces
 PARALLAX_DEG = (4.0, 80.0)
 
@@ -32,10 +33,10 @@ def album_of(views: Sequence[KnownView]) -> Album:
 
 
 def studied(views: Sequence[KnownView], surface: Mesh, *, rough: bool) -> Document:
-    """A `rough` surface only stands near the true one, so points are triangulated where two photos show them."""
+    """A `rough` surface only lies near the true one, so what two photos show is triangulated."""
     album = album_of(views) if rough else None
     patches = [_patches(views, number, surface, album) for number in range(len(views))]
-    keys = []
+    keys: list[dict[str, Array]] = []
     for fine in (False, True):
         for number, view, is_own in _described_views(views, surface, fine):
             found = _key_points(view, surface, KEY_POINTS[fine])
@@ -112,12 +113,12 @@ def _triangulated(
 def _swept(
     partner: KnownView, album: Album, own: int, other: int, points: Array, normals: Array, relief: float
 ) -> tuple[Array, Array]:
-    """Seeks each patch along its epipolar line, coarsely and then finely, and prefers a place near the surface."""
+    """Seeks each patch along its epipolar line, coarse to fine, and prefers a place near the surface."""
     camera, pose = partner.picture.camera, partner.pose
     ways = unit(points - inverse(album.poses[own])[:3, 3])
 
     def sought(offsets: Array, level: int, radius: int) -> tuple[Array, Array, Array]:
-        """For (n, k) offsets along the lines of sight: better offsets, correlations, and pixels off the line."""
+        """From (n, k) offsets along the sights: better ones, correlations, and pixels off the line."""
         trials = points[:, None] + offsets[..., None] * ways[:, None]
         patches = np.stack([trials, np.broadcast_to(normals[:, None], trials.shape)], 2).reshape(-1, 2, 3)
         pixels, scores, _ = album.sought(
@@ -146,37 +147,29 @@ def _swept(
 def _described_views(
     views: Sequence[KnownView], surface: Mesh, fine: bool
 ) -> Iterator[tuple[int, KnownView, bool]]:
-    """Each view at the size of that pass, and then the photos from places that none of them was taken from."""
-    side, options, eyes = FINE_SIDE if fine else COARSE_SIDE, [], []
+    """Each view at the size of that pass, and then the photos seen from where none was taken."""
+    side, options, taken_from = FINE_SIDE if fine else COARSE_SIDE, [], []
     for number, view in enumerate(views):
-        small = view.scaled(min(max(side / view.frame_side, SMALLEST * side / view.picture.long_side), 1.6))
+        small = view.scaled(
+            min(side * max(1 / view.frame_side, SMALLEST / view.picture.long_side), MOST_ENLARGED)
+        )
         if fine or view.group:
             yield number, small, True
-        if view.group and len(points := small.spread(surface)) > 20:
-            pivot, normal = (
-                np.median(points, 0),
-                small.on(surface, small.picture.camera.project(moved(view.pose, points)))[1].mean(0),
-            )
-            eyes.append(unit(inverse(view.pose)[:3, 3] - pivot))
+        points, normals = small.spread(surface)
+        if view.group and len(points) > 20:
+            pivot, normal = np.median(points, 0), unit(normals.mean(0))
+            taken_from.append(unit(inverse(view.pose)[:3, 3] - pivot))
             poses = [view.orbited(pivot, *orbit) for orbit in ORBITS_DEG[: None if fine else 4]]
-            options += [(number, small, pose, points) for pose in poses if -pose[2, :3] @ unit(normal) > 0.25]
+            options += [(number, small, pose, points) for pose in poses if -pose[2, :3] @ normal > 0.25]
     ways = np.reshape([-pose[2, :3] for _, _, pose, _ in options], (-1, 3))
-    for number, small, pose, points in (
-        options[n] for n in most_different(ways, MADE_UP[fine], np.array(eyes))
-    ):
-        extent = (
-            int(
-                min(
-                    2.2
-                    * np.quantile(np.abs(moved(pose, points)[:, :2]), 0.99)
-                    / pose[2, :3].dot(np.median(points, 0) - inverse(pose)[:3, 3])
-                    * small.picture.camera.fx,
-                    1.3 * side,
-                )
-            )
-            + 8
+    for choice in most_different(ways, MADE_UP[fine], np.array(taken_from)):
+        number, small, pose, points = options[choice]
+        camera, there = small.picture.camera, moved(pose, points)
+        half = (
+            int(min(1.1 * np.quantile(np.abs(there[:, :2] / there[:, 2:]), 0.99) * camera.fx, 0.65 * side))
+            + 4
         )
-        camera = replace(small.picture.camera, cx=extent / 2, cy=extent / 2, width=extent, height=extent)
+        camera = replace(camera, cx=half, cy=half, width=2 * half, height=2 * half)
         grey = small.painted(surface, camera, pose)
         if cut := cut_out(Picture(grey, camera), grey > 0):
             yield number, replace(small, picture=cut, pose=pose), False

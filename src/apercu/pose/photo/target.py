@@ -107,10 +107,9 @@ class Target:
 
     @cached_property
     def offers(self) -> set[str]:
-        has_look = len(self.patches.get("view", ())) > 0
         facts = {
-            "look": has_look,
-            "print": has_look,
+            "look": len(self.patches.get("view", ())) > 0,
+            "photos": any(view.group for view in self.views),
             "corners": not self.landmarks.round.all(),
             "arches": self.landmarks.round.any(),
         }

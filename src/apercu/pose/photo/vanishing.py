@@ -62,7 +62,7 @@ def _tally(directions: Array, planes: Array, middles: Array, weights: Array) -> 
 
 
 def aligned(camera: Camera, ends: Array, axes: Array) -> tuple[Array, float, float]:
-    """Turns the rows of `axes` onto their segments. Gives them, the zoom, and the votes of the second best."""
+    """Turns the rows of `axes` onto their segments. Gives them, the zoom, and the second best's votes."""
     zoom, pencil = 1.0, Pencil.of(camera, ends)
     for _ in range(8 if camera.focal_is_estimate else 4):
         votes = pencil.votes(axes)

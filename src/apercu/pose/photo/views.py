@@ -33,19 +33,19 @@ class KnownView:
         drawn = render(self.picture.camera, [surface], [self.pose])
         faces, eye = values_at(drawn.face, pixels), inverse(self.pose)[:3, 3]
         normals, corners = unit(surface.area_vectors[faces]), surface.vertices[surface.faces[faces, 0]]
-        ways = self.picture.camera.lift(*pixels.T, np.ones(len(pixels))) @ self.pose[:3, :3]
+        ways = self.picture.camera.lift(pixels[:, 0], pixels[:, 1], np.ones(len(pixels))) @ self.pose[:3, :3]
         slopes = (ways * normals).sum(1)
         met = (faces >= 0) & (np.abs(slopes) > 0.05)
         reach = ((corners - eye) * normals).sum(1) / np.where(met, slopes, 1)
         return eye + reach[:, None] * ways, -normals * np.sign(slopes)[:, None], met
 
-    def spread(self, surface: Mesh) -> Array:
-        """Points of the model all over the view."""
+    def spread(self, surface: Mesh) -> tuple[Array, Array]:
+        """Points of the model all over the view, and their normals."""
         stride = max(self.picture.long_side // 40, 1)
-        points, _, met = self.on(
+        points, normals, met = self.on(
             surface, np.argwhere(self.picture.grey[::stride, ::stride].T) * float(stride)
         )
-        return points[met]
+        return points[met], normals[met]
 
     def scaled(self, factor: float) -> "KnownView":
         small = self.picture.scaled(factor)
@@ -119,7 +119,8 @@ def texture_views(mesh: Mesh) -> list[KnownView]:
 
 def most_different(places: Array, count: int, given: Array | None = None) -> list[int]:
     """Each in turn is the farthest from those before it, and from those `given`."""
-    gaps, chosen = np.full(len(places), np.inf), []
+    chosen: list[int] = []
+    gaps = np.full(len(places), np.inf)
     for place in () if given is None else given:
         gaps = np.minimum(gaps, np.linalg.norm(places - place, axis=1))
     while len(chosen) < count and gaps.max(initial=0) > 0:

@@ -14,6 +14,7 @@ from apercu.pose.photo.picture import unit
 MAX_FACES = 2000
 MAX_EDGES = 4000  # the longest are kept
 CREASE_DEG = 40.0
+STUB = 0.06  # diameters under which a crease is taken for a piece of a rough or curved one
 ON_FACE = 0.006  # diameters within which an edge is drawn on a face
 BEND_DEG = (2.0, 50.0)  # between neighbouring edges of a curve
 
@@ -90,10 +91,11 @@ def _lent_by(surface: Mesh) -> WireFrame:
     sharp = (flatness < np.cos(np.radians(CREASE_DEG))) | (first == last)
     smooth = ~sharp & (flatness < 1 - 1e-6)
     creases = _joined(ends[sharp], normals[sharp], surface.diameter)
+    stubs = creases.lengths < STUB * surface.diameter
     return WireFrame(
         np.r_[creases.ends, ends[smooth]],
         np.r_[creases.normals, normals[smooth]],
-        np.r_[creases.kinds, np.full(smooth.sum(), Kind.OUTLINE)],
+        np.r_[np.where(stubs, Kind.CURVED, creases.kinds), np.full(smooth.sum(), Kind.OUTLINE)],
         np.r_[creases.curves, np.full(smooth.sum(), -1)],
     )
 

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from apercu.archive.atomic import PathLike
-from apercu.arrays import Array
+from apercu.arrays import Array, checked
 from apercu.errors import InputError
 from apercu.geometry.frame import Frame
 from apercu.geometry.mesh import Mesh
@@ -71,10 +69,11 @@ class Annotator:
         self._held.pop(photo, None)
         frame = self.frames[photo]
         assert frame.camera is not None
-        points = np.asarray(points, float) * self.model.diameter
+        points = checked(points, "the model's points", (None, 3)) * self.model.diameter
+        pixels = checked(pixels, "their pixels", (len(points), 2))
         clicked = pose_from_clicks(frame.camera, points, pixels)
         context = self._subject.context(SENSE.views(frame, self.model.diameter)[0])
-        on_edges = snapped(context, clicked, points, np.asarray(pixels, float))
+        on_edges = snapped(context, clicked, points, pixels)
         note = "Snapped to the photo's edges." if on_edges else "Fitted to your points; no edges were near."
         return self._hold(photo, on_edges or clicked, note)
 

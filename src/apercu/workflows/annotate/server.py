@@ -1,4 +1,4 @@
-"""The page's server. It listens on loopback, and answers only its own page, under an address with a secret."""
+"""The page's server. It listens on loopback, and answers only its own page, at a secret address."""
 
 import json
 import secrets
