@@ -13,7 +13,7 @@ from apercu.geometry.poses import moved
 from apercu.pose.found import Found
 
 SIDES = (640, 2048)  # a picture's longer side is brought within these
-_NOTHING, _NEAR, _FAR = (24, 27, 34), np.float32([244, 240, 230]), np.float32([104, 124, 156])
+_NOTHING, _NEAR, _FAR = np.array([(24, 27, 34), (244, 240, 230), (104, 124, 156)], np.float32)
 
 
 @dataclass(frozen=True, eq=False)

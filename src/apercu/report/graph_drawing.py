@@ -51,7 +51,8 @@ class GraphDrawing:
 
     def _boxes(self) -> list[_Box]:
         """Equal steps share a box, as do the batches of one route. The verdict is last."""
-        graph, boxes, levels = self.strategy.graph, {}, list(dict.fromkeys(self.levels.values()))
+        graph, levels = self.strategy.graph, list(dict.fromkeys(self.levels.values()))
+        boxes: dict[Any, _Box] = {}
 
         def box_of(gate: Gate) -> _Box:
             step = graph.steps[gate.step]
@@ -89,8 +90,8 @@ class GraphDrawing:
             words = f"route {number}" + f" ({len(box.routes)} batches)" * (len(box.routes) > 1)
             parts.append(_text(box.x + 4, box.y + box.height + 15, f"{words} ends {share:.0%}", _ROUTE_STYLE))
         for box in boxes:
-            place = f'x="{box.x:.0f}" y="{box.y:.0f}" width="{box.width:.0f}" height="{box.height:.0f}"'
-            parts.append(f'<rect {place} rx="8" fill="{box.fill}" stroke="#8c959f"/>')
+            bounds = f'x="{box.x:.0f}" y="{box.y:.0f}" width="{box.width:.0f}" height="{box.height:.0f}"'
+            parts.append(f'<rect {bounds} rx="8" fill="{box.fill}" stroke="#8c959f"/>')
             for row, line in enumerate(box.lines):
                 style = 'font-weight="bold"' if row == 0 else 'fill="#cf222e"' * line.endswith(": drop")
                 parts.append(_text(box.x + _PAD, box.y + _PAD + 11 + row * _LINE, line, style))

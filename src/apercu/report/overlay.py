@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageChops, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont
 
 from apercu.arrays import Array
 from apercu.geometry.camera import Camera
@@ -101,11 +101,12 @@ def _font(size: int) -> Any:
 
 
 def _thickened(lines: Array, width: int) -> Image.Image:
-    image = Image.fromarray(lines * np.uint8(255))
+    lines = lines.copy()
     for step in range(width - 1):
-        for offset in ((1, 0), (0, 1)) if step % 2 else ((-1, 0), (0, -1)):
-            image = ImageChops.lighter(image, ImageChops.offset(image, *offset))
-    return image
+        spreading = lines[::-1, ::-1] if step % 2 else lines  # to either side in turn
+        spreading[1:] |= spreading[:-1]
+        spreading[:, 1:] |= spreading[:, :-1]
+    return Image.fromarray(lines * np.uint8(255))
 
 
 def _changes(depth: Array, normals: Array, step: float) -> tuple[Array, Array]:
@@ -165,8 +166,8 @@ class _Canvas:
         def paint(ink: Any, where: Image.Image, opacity: float) -> None:
             self.image.paste(ink, (left, top, right, bottom), where.point(lambda value: value * opacity))
 
-        lit = 0.45 + 0.55 * (drawn.normals @ np.float32([-0.3, -0.6, -0.74])).clip(0, 1)
-        surface = Image.fromarray((lit[..., None] * np.float32(color)).astype(np.uint8))
+        lit = 0.45 + 0.55 * (drawn.normals @ np.array([-0.3, -0.6, -0.74], np.float32)).clip(0, 1)
+        surface = Image.fromarray((lit[..., None] * np.array(color, np.float32)).astype(np.uint8))
         paint(surface, _thickened((drawn.depth > 0) & visible, 1), tint / 2 if len(mesh.edges) else tint)
         if len(mesh.edges):
             lines = _wire_frame(mesh, pose, crop, drawn.depth)

@@ -1,6 +1,6 @@
 """The demo's workbench: three brackets among other parts, as an RGB-D camera sees them.
 
-Nothing here is shared with the scenes that a locator rehearses on, but the model of the sensor.
+Only the model of the sensor is shared with the scenes that a locator rehearses on.
 """
 
 import numpy as np
@@ -84,11 +84,14 @@ def _photograph(rendering: Rendering, colors: Array) -> Array:
     lamp_share = _unshadowed(rendering, lamp, 0.09, 6)
     sky_share = _unshadowed(rendering, up, 0.9, 10)
     fine = render(CAMERA.resized(2 * CAMERA.width, 2 * CAMERA.height), rendering.meshes, rendering.poses)
-    albedo, picture = np.float32(colors / 255) ** 2, np.zeros((CAMERA.height, CAMERA.width, 3), np.float32)
+    albedo, picture = (
+        (colors / 255).astype(np.float32) ** 2,
+        np.zeros((CAMERA.height, CAMERA.width, 3), np.float32),
+    )
     halfway = (lamp - (0, 0, 1)) / np.linalg.norm(lamp - (0, 0, 1))
     for down, across in np.ndindex(2, 2):
         normals, instance = fine.normals[down::2, across::2], fine.instance[down::2, across::2]
-        direct, sky, gloss = (np.maximum(normals @ np.float32(way), 0) for way in (lamp, up, halfway))
+        direct, sky, gloss = (np.maximum(normals @ way.astype(np.float32), 0) for way in (lamp, up, halfway))
         light = 0.62 * direct * lamp_share + (0.14 + 0.26 * sky) * (0.3 + 0.7 * sky_share)
         picture += albedo[instance] * light[..., None] + (0.12 * gloss**24 * lamp_share)[..., None]
     rows, columns = np.ogrid[-1 : 1 : CAMERA.height * 1j, -1 : 1 : CAMERA.width * 1j]
@@ -100,7 +103,7 @@ def _unshadowed(rendering: Rendering, towards: Array, spread: float, count: int)
     """The share of `count` lights about a direction that reach each pixel, by shadow maps."""
     from scipy.ndimage import gaussian_filter
 
-    rows, columns = np.indices(rendering.depth.shape, np.float32)
+    rows, columns = np.mgrid[: CAMERA.height, : CAMERA.width]
     points = (CAMERA.lift(columns, rows, rendering.depth) + 0.0015 * rendering.normals).astype(np.float32)
     lens = Camera(fx=3600, fy=3600, cx=499.5, cy=499.5, width=1000, height=1000)
     centre, lit = moved(_looking_from(_EYE), np.zeros((1, 3)))[0], np.zeros(rendering.depth.shape, np.float32)
@@ -115,7 +118,7 @@ def _unshadowed(rendering: Rendering, towards: Array, spread: float, count: int)
         nearest = render(
             lens, rendering.meshes[:-1], light_from_camera @ np.array(rendering.poses[:-1])
         ).depth
-        x, y, z = moved(np.float32(light_from_camera), points.reshape(-1, 3)).T
+        x, y, z = moved(light_from_camera.astype(np.float32), points.reshape(-1, 3)).T
         across, down = ((lens.fx * side / z + 500).clip(0, 999).astype(int) for side in (x, y))
         blocker = nearest[down, across]
         lit += ((blocker == 0) | (blocker > z - 0.001)).reshape(lit.shape)

@@ -60,14 +60,16 @@ class Yardstick:
             error: Callable[[Array, Array], float | Array], some: Sequence[Array], *shape: int
         ) -> Array:
             errors = [[error(pose, truth) for truth in some] for pose in poses]
-            return np.reshape(errors, (len(poses), len(some), *shape))
+            return np.array(errors).reshape(len(poses), len(some), *shape)
 
         def mean_hits(errors: Array, thresholds: Array) -> float:
             return float(np.mean([matched(errors, threshold) for threshold in thresholds]))
 
         valid, add = truths[:counted], table(self._add, truths)
-        mssd = table(lambda *pair: pose_error.mssd(mesh.vertices, *pair, self.symmetry), valid)
-        mspd = table(lambda *pair: pose_error.mspd(mesh.vertices, *pair, camera, self.symmetry), valid)
+        mssd = table(lambda pose, truth: pose_error.mssd(mesh.vertices, pose, truth, self.symmetry), valid)
+        mspd = table(
+            lambda pose, truth: pose_error.mspd(mesh.vertices, pose, truth, camera, self.symmetry), valid
+        )
         hits = {
             "add": float(matched(add[:, :counted], ADD_LIMIT)),
             "mssd": mean_hits(mssd / self.diameter, BOP_SHARES),
