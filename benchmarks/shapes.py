@@ -83,12 +83,13 @@ def timed(function, *arguments):
     return function(*arguments), 1000 * (time.process_time() - start)
 
 
-def ablation(cascade, case, seen):
-    """What each source of evidence achieves, and whether the shape would be called unknown."""
+def ablation(cascade, case):
+    """What each source of evidence achieves, and whether the shape would be called unknown. First draw only."""
     shape = Observed(case.points)
-    if "cylinders" not in seen:
-        seen["cylinders"] = Instance(quick_cylinders(shape)[0])
-    evidence, (surface, _) = Evidence(cascade.network, seen["cylinders"]), cascade.surface_scores(shape)
+    evidence, (surface, _) = (
+        Evidence(cascade.network, Instance(quick_cylinders(shape)[0])),
+        cascade.surface_scores(shape),
+    )
     rivals, truth = leading(surface), cascade.labels.index(case.label)
     always = (
         reweighed(surface, rivals, cascade.further_evidence(shape, rivals, evidence))
@@ -155,9 +156,8 @@ def report(head, rows):
 
 
 def classification(name, train, test, arguments):
-    conditions = ["whole", "cut", *["noisy", "one side"] * (test[0].mesh is not None)]
-    seen = defaultdict(dict)
     for shots in arguments.shots:
+        conditions = ["whole", "cut", *["noisy", "one side"] * (test[0].mesh is not None and shots > 1)]
         rows = defaultdict(list)
         for seed in range(arguments.draws):
             examples = drawn(train, shots, seed)
@@ -171,10 +171,8 @@ def classification(name, train, test, arguments):
                     row = scores_of(classifier, baseline, case, condition) | {
                         "fit_ms_an_example": spent / len(examples)
                     }
-                    if condition in ("whole", "cut"):
-                        row |= ablation(
-                            classifier._cascade, case, seen[shape.key, condition, seed * (condition == "cut")]
-                        )
+                    if seed == 0 and condition in ("whole", "cut"):
+                        row |= ablation(classifier._cascade, case)
                     rows[condition].append(row)
         for condition in conditions:
             report({"set": name, "shots": shots, "shapes": condition}, rows[condition])

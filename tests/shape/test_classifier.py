@@ -143,14 +143,14 @@ def test_a_cut_scan_is_completed(classifier, scan, rng):
     outward = points[truth == "left-main-wing"].mean(axis=0) - points[truth == "right-main-wing"].mean(axis=0)
     lost = points @ outward > np.quantile(points @ outward, 0.86)
     analysis = classifier.analyze(points[~lost])
-    assert "main-wing" in analysis.missing[0].name
+    assert analysis.missing[0].name == "left-main-wing"
     assert np.median(cKDTree(analysis.completed().sample(9000, rng)[0].points).query(points[lost])[0]) < 0.5
     assert np.median(cKDTree(points[~lost]).query(points[lost])[0]) > 1
 
 
 def test_a_cleanly_removed_part_is_missed(classifier, scan):
     missing = classifier.analyze(scan("plane", 13, without="left-main-wing")[0], "plane").missing
-    assert ["main-wing" in part.name for part in missing] == [True], missing
+    assert [part.name for part in missing] == ["left-main-wing"]
     assert missing[0].cylinder.length == pytest.approx(5.5, rel=0.3)
 
 

@@ -22,6 +22,7 @@ AGREEMENT_REACH = 0.16  # in radii: two examples' guesses this close support eac
 LEAST_SUPPORT = 0.5
 FAR = 0.25  # in radii, from a closed scan
 TIGHT = 0.05  # a mean distance at which a closed scan is as likely to be another variant as to lack a part
+COARSENESS = 3  # a guess deserves fewer cylinders than a scan does
 LEAST_SHARE = 0.015  # of an example's surface, for a missing piece
 
 
@@ -106,7 +107,7 @@ def missing_parts(shape: Observed, known: ClassParts, matches: list[Match]) -> l
     if len(np.unique(points, axis=0)) < max(LEAST_SHARE * len(surface.points), MIN_POINTS):
         return []
     piece = Surface(points)
-    sweeps, owner = segment(piece, TRIALS, whole=len(surface.points))
+    sweeps, owner = segment(piece, TRIALS, whole=COARSENESS * len(surface.points))
     cylinders = cylinders_of(piece, sweeps).transformed(surface.axes.T * surface.scale, surface.centre)
     names = _names(known, matches, points[piece.rows], owner, len(sweeps))
     agreement = pooled(np.c_[support, 1 - support][piece.rows], owner, len(sweeps))[:, 0]

@@ -1,6 +1,6 @@
 """Naming the parts of a shape whose class is known: by regression on features, and by overlaid examples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,8 @@ POSES, MOST_OVERLAYS = 3, 8
 TRUST_SCALE = 0.2  # an overlay whose misfit is worse by this share counts for 1/e as much
 NAME_WEIGHT = 0.1  # what it costs an overlay to match keys that the regression names differently
 REGRESSION_SHARE, CYLINDER_SHARE = 0.5, 0.25
+SIDED_SHARE = 0.1  # of the surface
+SYMMETRIC_MISFIT = 0.25
 RARITY = 0.25  # votes shrink small parts, so each is divided by this power of its part's usual share
 
 
@@ -86,6 +88,16 @@ class Member:
         assert self.truth is not None
         return pooled(self.truth, self.shape.surface.owner, len(self.shape.keys.weight)).astype(F)
 
+    def names_its_sides(self) -> bool:
+        """Whether its mirror image looks like it, with other names: a left wing and a right one."""
+        if self.truth is None:
+            return False
+        keys = self.shape.keys
+        image = replace(keys, places=keys.places * np.array([1, 1, -1], F))
+        fits = [overlays(self.shape, other, poses=POSES, mirror=False)[0] for other in (keys, image)]
+        kept = [keys.weight @ (fit.matches @ self.key_truth * self.key_truth).sum(axis=1) for fit in fits]
+        return bool(kept[1] < kept[0] - SIDED_SHARE and fits[1].misfit < SYMMETRIC_MISFIT)
+
 
 @dataclass(frozen=True)
 class Match:
@@ -111,6 +123,7 @@ class ClassParts:
                     features.append(_point_features(copy, ROWS_A_COPY))
                     truths.append(truth[rows[:ROWS_A_COPY]])
             self.members.append(Member(shape, truth))
+        self.mirror = not any(member.names_its_sides() for member in self.members[:3])
         if self.names:
             self.regression = _Regression(
                 np.vstack(features), np.vstack(truths), shape.encoding.codes.shape[1]
@@ -132,7 +145,9 @@ class ClassParts:
                 unlike = NAME_WEIGHT * (at_keys.max(axis=1, keepdims=True) - agreed)
             found += [
                 (member, overlay)
-                for overlay in overlays(shape, member.shape.keys, poses=POSES, unlike=unlike)
+                for overlay in overlays(
+                    shape, member.shape.keys, poses=POSES, unlike=unlike, mirror=self.mirror
+                )
             ]
         found = sorted(found, key=lambda pair: pair[1].misfit)[:MOST_OVERLAYS]
         trust = np.exp([(1 - overlay.misfit / found[0][1].misfit) / TRUST_SCALE for _, overlay in found])

@@ -81,9 +81,10 @@ def _nearest(posed: Array, columns: Array, unlike: Array, among: int) -> tuple[A
     return partner, total
 
 
-def _poses(ours: Array, theirs: Array, unlike: Array, count: int) -> list[tuple[Array, Array]]:
+def _poses(ours: Array, theirs: Array, unlike: Array, count: int, mirror: bool) -> list[tuple[Array, Array]]:
     """Up to `count` distinct similarities of our keys onto theirs: ever fewer starts, on ever more keys."""
     turns = _TURNS if count > 1 else _SWAPS
+    turns = turns if mirror else turns[np.linalg.det(turns) > 0]
     linear, shift = np.repeat(0.92 * turns, len(_SHIFTS), axis=0), np.tile(_SHIFTS, (len(turns), 1))
     columns = np.ascontiguousarray(theirs.T)
     for keep, used, steps in ((16 * count, 20, 0), (3 * count, 40, 3), (3 * count, 96, 3)):
@@ -91,7 +92,7 @@ def _poses(ours: Array, theirs: Array, unlike: Array, count: int) -> list[tuple[
             posed = (ours[:used] @ linear.mT + shift[:, None]).astype(F)
             partner, total = _nearest(posed, columns, unlike, min(len(theirs), 256 if used > 40 else 128))
             if step < steps:
-                linear, _ = similarity(ours[:used], theirs[partner], mirror=True)
+                linear, _ = similarity(ours[:used], theirs[partner], mirror=mirror)
                 scale = np.linalg.norm(linear[:, :1], axis=2, keepdims=True)
                 linear = np.where(scale > 1e-3, linear / np.maximum(scale, 1e-3), np.eye(3)) * scale.clip(
                     0.65, 1.15
@@ -139,7 +140,7 @@ class Overlay:
         self.flow, costs = moved - self.posed, squared_gaps(moved, example.places) + unlike
         there, back = np.sqrt(costs.min(axis=1)), np.sqrt(costs.min(axis=0))
         bending = weight @ np.linalg.norm(self.flow, axis=1)
-        self.misfit = float(weight @ there + 0.5 * sought @ back + 0.5 * bending) + 1e-3
+        self.misfit = float(weight @ there + sought @ back / 2 + bending / 2) + 1e-3
 
     def carried(self, surface: Surface) -> Array:
         """All of the shape's points, in the example's frame."""
@@ -154,11 +155,13 @@ class Overlay:
         return (points - self.shift) @ np.linalg.inv(self.linear).T
 
 
-def overlays(shape: Observed, example: Keys, *, poses: int, unlike: Array | float = 0.0) -> list[Overlay]:
+def overlays(
+    shape: Observed, example: Keys, *, poses: int, unlike: Array | float = 0.0, mirror: bool = True
+) -> list[Overlay]:
     """The best few overlays, best first. `unlike` is any further cost of matching two keys."""
     unlike = (F(CODE_WEIGHT) * squared_gaps(shape.keys.codes, example.codes) + unlike).astype(F)
     steps = slice(None) if poses > 1 else slice(1, None, 2)
-    starts = _poses(shape.keys.places, example.places, unlike, poses)
+    starts = _poses(shape.keys.places, example.places, unlike, poses, mirror)
     return sorted(
         (Overlay(shape, example, unlike, pose, steps) for pose in starts), key=lambda overlay: overlay.misfit
     )

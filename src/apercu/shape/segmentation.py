@@ -138,7 +138,7 @@ def _renumbered(labels: Array) -> Array:
 def segment(surface: Surface, trials: int, whole: int = 0) -> tuple[Array, Array]:
     """Sweeps in the surface's frame, largest first, and the sweep of each point.
 
-    For a piece of a shape, `whole` is that shape's number of points, which sets the price of a part.
+    For a piece of a shape, parts are priced as on a shape of `whole` points.
     """
     count = len(surface.points)
     cutter = _Segmenter(
