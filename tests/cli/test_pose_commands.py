@@ -297,7 +297,7 @@ def test_a_name_stays_text_and_the_report_shows_failures(run, bracket_locator, b
         "<svg",
         "Cost against recall",
         "Learning curve",
-        "render 2</figcaption>",
+        "<figcaption>render 2",
         "0 of 1 found, 1 wrong",
     ):
         assert part in page

@@ -32,7 +32,13 @@ def test_a_pose_is_read_as_people_save_it(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [(str(POSE.T), "rigid"), (str(POSE[:3]), "12 numbers"), ("[]", "0 answers")]
+    ("text", "cause"),
+    [
+        (str(POSE.T), "rigid"),
+        (str(POSE[:3]), "12 numbers"),
+        ("[]", "0 answers"),
+        ("1 0 0 NA", "line 1 has 'NA'"),
+    ],
 )
 def test_what_is_not_one_pose_is_refused(tmp_path, text, cause):
     (tmp_path / "pose.txt").write_text(text)

@@ -32,9 +32,14 @@ def read_pose(path: PathLike) -> Array:
 def _listed(text: str) -> list[str]:
     """The cells of those lines that hold only numbers, which leaves out titles and comments."""
     text = text.replace(",", ".") if ";" in text and "." not in text else text  # decimal commas
-    lines = (line.partition("#")[0] for line in text.splitlines())
-    rows = (re.findall(r"""[^\s,;|"'\[\]]+""", line) for line in lines)
-    return [cell for row in rows if all(re.fullmatch(_NUMBER, cell) for cell in row) for cell in row]
+    numbers: list[str] = []
+    for place, line in enumerate(text.replace("\N{MINUS SIGN}", "-").splitlines(), 1):
+        cells = re.findall(r"""[^\s,;|"'\[\]]+""", line.partition("#")[0])
+        words = [cell for cell in cells if not re.fullmatch(_NUMBER, cell)]
+        if 0 < len(words) < len(cells) / 2 and len(cells) >= 4:
+            raise InputError(f"line {place} has {words[0][:20]!r}, which is not a number; mend it")
+        numbers += [] if words else cells
+    return numbers
 
 
 def _within(value: Any) -> Any:

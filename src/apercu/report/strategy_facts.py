@@ -40,7 +40,10 @@ def _some(names: Sequence[str]) -> str:
 
 def remarks(skills: Sequence[Skill]) -> Iterator[str]:
     for skill in skills:
-        name, validation = skill.subject.model.name, skill.strategy.validation
+        name, validation = (
+            f"{skill.subject.model.name} ({skill.subject.sense_name})",
+            skill.strategy.validation,
+        )
         if validation.missed:
             yield f"{name} was missed in {_some(validation.missed)}"
         if doubtful := [case for case in validation.unreached if render_number(case) is None]:

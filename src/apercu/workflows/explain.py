@@ -2,11 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+from PIL import Image
+
 from apercu.archive.atomic import PathLike
+from apercu.arrays import Array
 from apercu.geometry.frame import Frame
+from apercu.geometry.poses import rotation_angle
+from apercu.io.units import length_text
 from apercu.pose.course import Progress
 from apercu.pose.found import Findings
 from apercu.pose.locator import Locator
+from apercu.pose.model import Model
 from apercu.pose.request import Request
 from apercu.pose.skill import Skill
 from apercu.report.overlay import draw_overlay
@@ -17,6 +24,7 @@ from apercu.workflows.bop_examples import spread, view_name
 from apercu.workflows.evaluate import Evaluation, evaluate, frame_for
 
 MAX_RENDERS, MAX_REAL = 4, 12  # failures drawn: for each strategy, and for a data set
+_WIDTH = 560  # pixels, so that two stand side by side
 
 
 def write_report(
@@ -44,6 +52,19 @@ def write_report(
     write_page(path, "How objects are located", sections)
 
 
+def _failure(frame: Frame, answers: Findings, truths: list[tuple[Model, Array]], caption: str) -> Picture:
+    """The caption gives the error, since an outline does not show a half turn."""
+    picture = Image.fromarray(draw_overlay(frame, answers, truths))
+    picture.thumbnail((_WIDTH, _WIDTH))
+    if answers and truths:
+        pose = answers[0].camera_from_centred
+        poses = np.array([truth @ model.model_from_centred for model, truth in truths])
+        gaps = np.linalg.norm(poses[:, :3, 3] - pose[:3, 3], axis=1)
+        turn = np.degrees(rotation_angle(pose, poses[gaps.argmin()]))
+        caption += f"; {length_text(gaps.min())}, {turn:.0f}° off"
+    return Picture(np.asarray(picture), caption)
+
+
 def _missed_renders(skill: Skill) -> Iterator[Picture]:
     subject, model = skill.subject, skill.subject.model
     numbers = [n for case in skill.strategy.validation.missed if (n := render_number(case)) is not None]
@@ -51,7 +72,7 @@ def _missed_renders(skill: Skill) -> Iterator[Picture]:
         sighting = subject.sense.rehearse(model, subject.target, number)
         answers = Request(sighting.frame, [skill], [skill], 1).answer()
         truths = [(model, pose @ model.centred_from_model) for pose in sighting.poses]
-        yield Picture(draw_overlay(sighting.frame, answers, truths), sighting.name)
+        yield _failure(sighting.frame, answers, truths, sighting.name)
 
 
 def _real_failures(locator: Locator, evaluation: Evaluation) -> Section:
@@ -68,6 +89,6 @@ def _real_failures(locator: Locator, evaluation: Evaluation) -> Section:
         answers = locator.locate(frame, objects=[outcome.name], max_instances=outcome.instances)
         truths = [(locator.models[outcome.name], pose) for pose in outcome.view.poses[outcome.bop_name]]
         counts = f"{outcome.hits['add']:.0f} of {outcome.instances} found, {outcome.wrong} wrong"
-        caption = f"{outcome.name} in {view_name(outcome.view)}: {counts}"
-        blocks.append(Picture(draw_overlay(frame, answers, truths), caption))
+        caption = f"{outcome.name}, {view_name(outcome.view)}: {counts}"
+        blocks.append(_failure(frame, answers, truths, caption))
     return Section("On annotated frames", blocks)
