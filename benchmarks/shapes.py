@@ -3,6 +3,7 @@
     OMP_NUM_THREADS=1 python benchmarks/shapes.py [DATA] [--sets psb] [--shots 5] [--no-baseline]
 
 The baseline needs Open3D (`pip install open3d`). Times are CPU milliseconds for one shape.
+The ablation uses the first draw.
 """
 
 import argparse
@@ -84,7 +85,7 @@ def timed(function, *arguments):
 
 
 def ablation(cascade, case):
-    """What each source of evidence achieves, and whether the shape would be called unknown. First draw only."""
+    """What each source of evidence achieves, and whether the shape would be called unknown."""
     shape = Observed(case.points)
     evidence, (surface, _) = (
         Evidence(cascade.network, Instance(quick_cylinders(shape)[0])),

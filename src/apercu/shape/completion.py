@@ -86,6 +86,11 @@ def _names(known: ClassParts, matches: list[Match], points: Array, owner: Array,
     )
 
 
+def _tolerance(known: ClassParts) -> float:
+    """In a class whose examples are all nearly the same, a shape that lacks a piece is no variant."""
+    return 1.5 * TIGHT if known.variation < 1.3 * TIGHT else TIGHT
+
+
 def missing_parts(shape: Observed, known: ClassParts, matches: list[Match]) -> list[MissingPart]:
     """In the caller's frame, however improbable."""
     from scipy.spatial import cKDTree
@@ -95,8 +100,8 @@ def missing_parts(shape: Observed, known: ClassParts, matches: list[Match]) -> l
     chance = _sigmoid(_openness(shape) - max(usual + 2, 0))
     is_open = chance > 0.5
     if not is_open:
-        rigid_gap = float(shape.keys.weight @ matches[0].member.tree.query(matches[0].overlay.posed)[0])
-        chance = _sigmoid(6 * np.log(TIGHT / max(rigid_gap, 1e-3)))
+        rigid_gap = float(shape.keys.weight @ matches[0].member.rigid_gaps(matches[0].overlay))
+        chance = _sigmoid(6 * np.log(_tolerance(known) / max(rigid_gap, 1e-3)))
         if chance < 0.5:
             return []
     guesses = [_unseen(shape, match, tree, is_open=is_open) for match in matches]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,13 @@ class Member:
         assert self.truth is not None
         return pooled(self.truth, self.shape.surface.owner, len(self.shape.keys.weight)).astype(F)
 
+    def rigid_gaps(self, overlay: Overlay) -> Array:
+        """From each of the overlaid shape's keys, before the flow, to this surface."""
+        return self.tree.query(overlay.posed)[0]
+
+    def strain(self, overlay: Overlay) -> float:
+        return float((self.rigid_gaps(overlay) ** 2).mean())
+
     def names_its_sides(self) -> bool:
         """Whether its mirror image looks like it, with other names: a left wing and a right one."""
         if self.truth is None:
@@ -149,6 +157,11 @@ class ClassParts:
                     shape, member.shape.keys, poses=POSES, unlike=unlike, mirror=self.mirror
                 )
             ]
+        if not self.mirror:  # a flow can bend an upturned shape into place, so the stiff fit settles sides
+            found = [
+                min((pair for pair in found if pair[0] is member), key=lambda pair: pair[0].strain(pair[1]))
+                for member in self.members
+            ]
         found = sorted(found, key=lambda pair: pair[1].misfit)[:MOST_OVERLAYS]
         trust = np.exp([(1 - overlay.misfit / found[0][1].misfit) / TRUST_SCALE for _, overlay in found])
         return [
@@ -157,20 +170,28 @@ class ClassParts:
             if share > 0.02
         ]
 
+    @cached_property
+    def variation(self) -> float:
+        """The worst mean gap between examples that are laid stiffly over each other."""
+        pairs = list(permutations(self.members[:3], 2))
+        gaps = [b.rigid_gaps(overlays(a.shape, b.shape.keys, poses=POSES)[0]) for a, b in pairs]
+        return float(max(map(np.mean, gaps), default=np.inf))
+
     def guesses(self, shape: Observed) -> Array | None:
         """(points, names) by regression alone, or None if no example has names."""
         return self.regression(_point_features(shape, len(shape.surface.points))) if self.names else None
 
     def votes(self, shape: Observed, guesses: Array, matches: list[Match], cylinder: Array) -> Array:
         """(points, names): the regression, the overlaid examples, and the rest of each point's cylinder."""
-        surface, votes = shape.surface, REGRESSION_SHARE * guesses
+        share = REGRESSION_SHARE if self.mirror else REGRESSION_SHARE / 4  # features cannot tell sides apart
+        surface, votes = shape.surface, share * guesses
         for match in matches:
             if match.member.truth is not None:
                 nearest = match.member.tree.query(match.overlay.carried(surface))[1]
                 lent = match.member.truth[nearest] + surface.spread(
                     match.overlay.matches @ match.member.key_truth
                 )
-                votes = votes + (1 - REGRESSION_SHARE) * match.trust * lent / 2
+                votes = votes + (1 - share) * match.trust * lent / 2
         votes = (1 - CYLINDER_SHARE) * votes + CYLINDER_SHARE * pooled(votes, cylinder, cylinder.max() + 1)[
             cylinder
         ]
