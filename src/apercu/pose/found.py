@@ -137,9 +137,9 @@ class Found:
             raise InputError("deviation needs depth or a cloud, and this frame is a photo")
         rows, columns = np.nonzero(self.rectified_mask & (frame.depth > 0))
         points = frame.camera.lift(columns, rows, frame.depth[rows, columns].astype(float))
-        distances = np.full(frame.depth.shape, np.nan)
-        distances[rows, columns] = signed_distances(self.model.mesh, moved(centred_from_camera, points))
-        return distances
+        image = np.full(frame.depth.shape, np.nan)
+        image[rows, columns] = signed_distances(self.model.mesh, moved(centred_from_camera, points))
+        return image
 
     def _abutting(self, points: Array, distances: Array) -> Array:
         """Which points lie on a surface that runs into the model, as a table does, and not along it."""
