@@ -174,7 +174,8 @@ class Found:
 
     def __repr__(self) -> str:
         place = ", ".join(f"{value:.4f}" for value in self.position)
-        return f"Found({self.name!r} at ({place}) m, confidence {self.confidence:.3f}{', ambiguous' * self.ambiguous})"
+        doubt = ", ambiguous" * self.ambiguous
+        return f"Found({self.name!r} at ({place}) m, confidence {self.confidence:.3f}{doubt})"
 
 
 @dataclass(eq=False, repr=False)
