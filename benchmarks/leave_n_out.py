@@ -25,7 +25,7 @@ from apercu.pose.skill import Subject
 from apercu.pose.training import case_of, sightings_of
 
 FOLDS = 14
-LOOK_SIZES, LOOK_FOLDS = (1, 2, 3), 4
+LOOK_SIZES, LOOK_FOLDS = (1, 2), 3
 PAPER_SUCCESS, PAPER_MOST_TERMS = {7: 0.95, 8: 1.0, 13: 1.0}, 6  # all that its text states
 
 

@@ -68,5 +68,5 @@ def snapped(context: Context, clicked: Placed, points: Array, pixels: Array) -> 
     best = max(near, key=lambda at: fitter.lines(at).total, default=None)
     if best is None or fitter.lines(best).total < SNAP_EVIDENCE:
         return None
-    fit = polished(fitter, best, by_look=False)
+    fit = polished(fitter, best)
     return Placed(fit["pose"], fit["zoom"])

@@ -22,6 +22,7 @@ DRAFTING_ERROR = 0.0015  # diameters by which a wire frame's lines are taken to 
 LARGE_PX = 350  # an object this large is compared at half size
 CELL_PX = 36  # each square of the photo counts as one patch, however many are tried
 ALIKE = 0.55  # the least correlation of a patch that is found
+UNMISTAKABLE = 100.0  # the likeness from which lines have nothing to add
 LIFTED_WEIGHT = 0.15  # of a patch that only lies on a face, beside one that was triangulated
 
 

@@ -10,7 +10,7 @@ from apercu.engine.sources import Measure, generator, selector, verifier
 from apercu.engine.store import Rows
 from apercu.geometry.pose_error import surface_error
 from apercu.pose.photo.anchors import Columns
-from apercu.pose.photo.fitting import Fitter, Placed
+from apercu.pose.photo.fitting import UNMISTAKABLE, Fitter, Placed
 from apercu.pose.photo.line_route import distinct
 from apercu.pose.photo.picture import zoomed
 from apercu.pose.photo.scene import outline, overlap
@@ -19,7 +19,9 @@ Fit = dict[str, Any]
 GUESSES = (4, 8)
 PATCHES, QUICK_PATCHES = 120, 40
 RIVALS, ROUNDS = 3, 3  # fitted in full in each round
-CONTENDERS, TRIES, SURE_LIKENESS = 5, 18, 30.0
+CONTENDERS, TRIES = 5, 18  # fits that get a longer search, and its length
+SURE_LIKENESS = 30.0  # from which that search is spared
+REPETITIVE = 0.25  # the share of a wire frame that must repeat for a pose to need its lines whatever the look
 SAME_POSE = 0.04  # diameters of mean surface distance
 SAME_PLACE = 0.4  # of the smaller outline, that two copies of an object do not share
 
@@ -31,40 +33,45 @@ FRAMED = Measure("part in the photo", 3.0, 0.05)  # a few lines at the photo's e
 LIKENESS = Measure("likeness", 0.25, 0.005)
 SECOND = Measure("second view's evidence", 0.2, 0.01)
 CONTRADICTED = Measure("taken back by the second view", -1.0, 0.0)
+MEASURES = LINES, WEAKEST, FRAMED, LIKENESS, SECOND, CONTRADICTED
 HOPELESS, TIE = -4.0, 1.2  # log-odds below which a pose is no rival, and by which a rival is favoured
 
 
 def merit(fit: Fit | Columns) -> Any:
     """The log-odds that the priors give, before rivals are counted."""
-    measures = LINES, WEAKEST, FRAMED, LIKENESS, SECOND, CONTRADICTED
-    return BIAS + sum(measure.weight * fit[measure.name] for measure in measures)
+    return BIAS + sum(measure.weight * fit[measure.name] for measure in MEASURES)
 
 
-def _fit(fitter: Fitter, at: Placed, guess: int, tries: int = 0) -> Fit:
+def _by_look(fitter: Fitter, at: Placed, guess: int, limits: Array) -> Fit:
     """Patches place the object if it looks right, because they are surer than a drawing's lines."""
-    offers, limits, likeness = fitter.context.offers, fitter.limits(at), 0.0
-    if "look" in offers:
+    likeness = 0.0
+    if "look" in fitter.context.offers:
         alike, _, likeness = fitter.on_look(at, PATCHES, limits)
         at = alike if likeness > 0 else at
-    lined = fitter.on_lines(at, (3, 2, 1.5, 1.5), limits=limits)[0]
-    lined = fitter.jostled(lined, tries) if tries else lined
-    lines, at = fitter.lines(lined, limits=limits), at if likeness > 0 else lined
-    second = shortfall = 0.0
-    if "second" in offers:
-        second, in_sight = fitter.second_lines(lined)
-        shortfall = np.clip(in_sight - second / (0.3 * lines.total), 0, 1) if lines.total > 6 else 0.0
-    return {
+    unmeasured = dict.fromkeys((measure.name for measure in MEASURES), 0.0)
+    return unmeasured | {
         "pose": at.pose,
         "zoom": at.zoom,
         "parents": guess,
-        "tries": tries,
-        LINES.name: lines.total,
-        WEAKEST.name: min(lines.weakest - 2, 0.0),
-        FRAMED.name: np.log(np.clip(fitter.in_photo(at) / 0.35, 0.05, 1)),
+        "tries": 0,
         LIKENESS.name: likeness,
-        SECOND.name: second,
-        CONTRADICTED.name: shortfall * (LINES.weight * lines.total + LIKENESS.weight * max(likeness, 0)),
     }
+
+
+def _fit(fitter: Fitter, at: Placed, guess: int, tries: int = 0) -> Fit:
+    limits = fitter.limits(at)
+    fit = _by_look(fitter, at, guess, limits) | {"tries": tries}
+    lined = fitter.on_lines(Placed(fit["pose"], fit["zoom"]), (3, 2, 1.5, 1.5), limits=limits)[0]
+    lined = fitter.jostled(lined, tries) if tries else lined
+    lines = fitter.lines(lined, limits=limits)
+    fit |= {LINES.name: lines.total, WEAKEST.name: min(lines.weakest - 2, 0.0)}
+    if fit[LIKENESS.name] <= 0:
+        fit |= {"pose": lined.pose, "zoom": lined.zoom}
+    if "second" in fitter.context.offers:
+        second, in_sight = fitter.second_lines(lined)
+        shortfall = np.clip(in_sight - second / (0.3 * lines.total), 0, 1) if lines.total > 6 else 0.0
+        fit |= {SECOND.name: second, CONTRADICTED.name: shortfall * max(merit(fit) - BIAS, 0)}
+    return fit | {FRAMED.name: np.log(np.clip(fitter.in_photo(lined) / 0.35, 0.05, 1))}
 
 
 def _ranked(fitter: Fitter, fits: list[Fit]) -> list[Fit]:
@@ -93,6 +100,18 @@ def _rivals_of(fitter: Fitter, fit: Fit) -> list[Placed]:
     return [rivals[n] for n in sorted(serious, key=lambda n: -scores[n])[:RIVALS]]
 
 
+def _with_rivals(fitter: Fitter, fits: list[Fit]) -> list[Fit]:
+    fits, leader = _ranked(fitter, fits), None
+    for _ in range(ROUNDS):
+        if fits[0] is leader or merit(fits[0]) < BIAS:
+            break
+        leader = fits[0]
+        fits = _ranked(
+            fitter, fits + [_fit(fitter, at, leader["parents"]) for at in _rivals_of(fitter, leader)]
+        )
+    return fits
+
+
 @generator("guess", needs=["previous"])
 def previous_poses(context: Context) -> Columns:
     """Where the object was, and that pose drawn onto the nearest lines."""
@@ -112,19 +131,13 @@ def distinct_guesses(context: Context, rows: Rows) -> Array:
 @generator("pose", inputs=["guess"])
 def fit_with_rivals(context: Context, guesses: Rows) -> Columns:
     """Fits each guess, and then the poses a window or a storey off the best, until none of those beats it."""
-    fitter, leader = Fitter(context), None
-    fits = [
-        _fit(fitter, Placed(*row), n)
-        for n, row in enumerate(zip(guesses["pose"], guesses["zoom"], strict=True))
-    ]
-    fits = _ranked(fitter, fits)
-    for _ in range(ROUNDS):
-        best = fits[0]
-        if best is leader or merit(best) < BIAS:
-            break
-        leader = best
-        fits = _ranked(fitter, fits + [_fit(fitter, at, best["parents"]) for at in _rivals_of(fitter, best)])
-    fits = [fit for fit in fits if context.admits(fit["pose"][None])[0]]
+    fitter, fits = Fitter(context), []
+    starts = [Placed(*row) for row in zip(guesses["pose"], guesses["zoom"], strict=True)]
+    if "look" in context.offers and "second" not in context.offers and context.target.repeated < REPETITIVE:
+        fits = [_by_look(fitter, at, n, fitter.limits(at)) for n, at in enumerate(starts)]
+    if not any(fit[LIKENESS.name] > UNMISTAKABLE for fit in fits):  # lines are found only if there is doubt
+        fits = _with_rivals(fitter, [_fit(fitter, at, n) for n, at in enumerate(starts)])
+    fits = sorted((fit for fit in fits if context.admits(fit["pose"][None])[0]), key=merit, reverse=True)
     return {name: np.array([fit[name] for fit in fits]) for name in (fits[0] if fits else ())}
 
 

@@ -113,13 +113,13 @@ def _probes(wire: WireFrame, model_from_landmark: Array, diameter: float) -> Arr
     return np.r_[table, np.zeros((PROBES - len(table), 4, 3))]
 
 
-def find_repeats(landmarks: Landmarks, diameter: float) -> Array:
-    """(n, 4, 4) motions that lay much of the wire frame on itself, such as one window along."""
+def find_repeats(landmarks: Landmarks, diameter: float) -> tuple[Array, float]:
+    """Motions that lay the wire frame on itself, such as one window along; and the most that any lays."""
     from scipy.spatial import cKDTree
 
     frames = landmarks.model_from_landmark
     if len(frames) < 4:
-        return np.empty((0, 4, 4))
+        return np.empty((0, 4, 4)), 0.0
     alike = np.abs(np.log(landmarks.arms[:, None] / landmarks.arms)).max(-1) < 0.2
     a, b = np.nonzero(alike & ~np.eye(len(frames), dtype=bool))
     motions = (frames[a] @ inverse(frames[b]))[:: 1 + len(a) // 4000]
@@ -139,4 +139,4 @@ def find_repeats(landmarks: Landmarks, diameter: float) -> Array:
             break
         kept.append(left[0])
         latest = landed[left[0]]
-    return motions[kept]
+    return motions[kept], float(shares[kept].max(initial=0))

@@ -10,21 +10,22 @@ from apercu.engine.sources import generator
 from apercu.engine.store import Rows
 from apercu.pose.photo.adjust import FOCAL_DOUBT, adjusted, residuals
 from apercu.pose.photo.anchors import Columns
-from apercu.pose.photo.fitting import Fitter, Placed
+from apercu.pose.photo.fitting import UNMISTAKABLE, Fitter, Placed
 from apercu.pose.photo.picture import zoomed
 
 PATCHES = 400
-LINES_BESIDE_LOOK = 0.01  # the weight of a line's sample, when patches hold the pose too
+LINES_BESIDE_LOOK = 0.05  # the weight of a line's sample, when patches hold the pose too
 
 
-def polished(fitter: Fitter, at: Placed, *, by_look: bool) -> dict[str, Any]:
-    limits = fitter.limits(at)
+def polished(fitter: Fitter, at: Placed, likeness: float = 0.0) -> dict[str, Any]:
+    limits, by_look = fitter.limits(at), likeness > 0
     if by_look:
         at = fitter.on_look(at, PATCHES // 2, limits, finely=True)[0]
-        at, on_look, _ = fitter.on_look(at, PATCHES, limits, finely=True)
-        on_lines = fitter.on_lines(at, (2,), 8.0, limits)[1]
-        on_lines[:, 6] *= LINES_BESIDE_LOOK
-        ties, reach = np.r_[on_look, on_lines], 1.5
+        (at, ties, _), reach = fitter.on_look(at, PATCHES, limits, finely=True), 1.5
+        if likeness <= UNMISTAKABLE:
+            on_lines = fitter.on_lines(at, (2,), 8.0, limits)[1]
+            on_lines[:, 6] *= LINES_BESIDE_LOOK
+            ties = np.r_[ties, on_lines]
     else:
         at, ties = fitter.on_lines(at, (2, 2, 1.5, 1.5, 1.5, 1.2, 1.2), 4.0, limits)
         reach = 1.2 * fitter.tolerance_px(at.pose)
@@ -53,7 +54,7 @@ def _covariance(fitter: Fitter, pose: Array, information: Array) -> Array:
 def polish_in_the_photo(context: Context, rows: Rows, log_odds: Array) -> Columns:
     """Fits patches and lines together, to a fraction of a pixel."""
     given = zip(rows["pose"], rows["zoom"], rows["likeness"], strict=True)
-    fits = [polished(Fitter(context), Placed(pose, zoom), by_look=alike > 0) for pose, zoom, alike in given]
+    fits = [polished(Fitter(context), Placed(pose, zoom), alike) for pose, zoom, alike in given]
     return {name: np.array([fit[name] for fit in fits]) for name in fits[0]} | {
         "parents": np.arange(len(rows))
     }

@@ -84,9 +84,11 @@ def _next_pixel(
             dx, dy, best = int(np.rint(-y * way * (trial - 7))), int(np.rint(x * way * (trial - 7))), 0.0
         i, j = row + dy, column + dx
         if ridges[i, j]:
-            ahead = way * (x * dy - y * dx) / (dx * dx + dy * dy) ** 1.25
+            ahead = way * (x * dy - y * dx) * (0.42 if dx and dy else 1.0)  # side by side comes first
             if ahead > best and x * across[i, j] + y * down[i, j] > SMOOTH * _strength(across, down, i, j):
                 best, found = ahead, (i, j)
+    if abs(found[0] - row) == 1 == abs(found[1] - column):  # the rest of a staircase must not become a chain
+        ridges[row, found[1]] = ridges[found[0], column] = 0
     return found
 
 

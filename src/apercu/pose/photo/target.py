@@ -26,12 +26,14 @@ def look_of(model: Model, sightings: Sequence[Sighting]) -> Document:
     surface = hiding_surface(mesh, poses)
     wire = wire_frame(mesh, surface)
     landmarks = find_landmarks(wire, model.diameter)
+    repeats, repeated = find_repeats(landmarks, model.diameter)
     views = photo_views(surface, sightings) + texture_views(mesh)
     return studied(views, surface, rough=bool(len(mesh.edges))) | {
         "surface": {"vertices": surface.vertices, "faces": surface.faces},
         "wire_frame": vars(wire).copy(),
         "landmarks": vars(landmarks).copy(),
-        "repeats": find_repeats(landmarks, model.diameter),
+        "repeats": repeats,
+        "repeated": repeated,
         "views": [
             {
                 "grey": view.picture.grey,
@@ -51,6 +53,7 @@ class Target:
     wire: WireFrame
     landmarks: Landmarks
     repeats: Array  # (n, 4, 4) model-from-model
+    repeated: float  # the greatest share of the landmarks that one of them lays on others
     views: list[KnownView]
     album: Album
     patches: dict[str, Array]
@@ -63,7 +66,12 @@ class Target:
             (fx, fy, cx, cy), (height, width) = saved["intrinsics"], saved["grey"].shape
             picture = Picture(saved["grey"], Camera(fx=fx, fy=fy, cx=cx, cy=cy, width=width, height=height))
             views.append(KnownView(picture, saved["pose"], saved["frame_side"], saved["group"]))
-        lines = WireFrame(**look["wire_frame"]), Landmarks(**look["landmarks"]), look["repeats"]
+        lines = (
+            WireFrame(**look["wire_frame"]),
+            Landmarks(**look["landmarks"]),
+            look["repeats"],
+            look["repeated"],
+        )
         return cls(
             Mesh(**look["surface"]), *lines, views, album_of(views), look["patches"], look["key_points"]
         )
