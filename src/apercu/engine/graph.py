@@ -64,6 +64,7 @@ class Verdict:
     weights: tuple[float, ...]
     bias: float
     accept: float = 0.0  # log-odds from which a row is an answer
+    further: float = 0.0  # the same for all but the best, since nothing says that there is a second
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,7 @@ class RecognitionGraph:
             if not all(0 <= gate.step < number for gate in gates):
                 raise ValueError("a step refers to one that does not come before it")
         verdicts = tuple(
-            Verdict(tuple(v["verifiers"]), tuple(v["weights"]), v["bias"], v["accept"])
+            Verdict(**v | {"verifiers": tuple(v["verifiers"]), "weights": tuple(v["weights"])})
             for v in document["verdicts"]
         )
         return cls(steps, routes, verdicts, document["stop"], document.get("patience"))

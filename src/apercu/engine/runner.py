@@ -32,7 +32,6 @@ class Search:
     graph: RecognitionGraph
     catalog: Catalog
     context: Context
-    finishing: bool = True  # off for a search whose answers serve only as evidence
     judged: dict[int, float] = field(default_factory=dict)  # log-odds of each goal row that got so far
     drops: list[Drop] = field(default_factory=list)
     timed_out: bool = False
@@ -79,8 +78,8 @@ class Search:
 
     def _weighed(self, verdict: Verdict, rows: Rows) -> Array:
         measures = [self.bench.measure(self.catalog.verifiers[name], rows) for name in verdict.verifiers]
-        known = np.nan_to_num(np.hstack([np.empty((len(rows), 0)), *measures]))
-        return known @ verdict.weights + verdict.bias
+        known = np.concatenate([np.empty((len(rows), 0)), *measures], 1)
+        return np.where(np.isfinite(known), known, 0) @ verdict.weights + verdict.bias
 
     def _ready(self, verifier: str) -> bool:
         return self.bench.ready(self.catalog.verifiers[verifier])
@@ -137,12 +136,14 @@ class Search:
         order = np.argsort(-log_odds, kind="stable")
         if self.catalog.contest and len(order) > 1:
             order = order[self.catalog.contest(self.context, Rows(rows.table, ids[order]), log_odds[order])]
+        order = order[: max(np.count_nonzero(log_odds[order] >= self.verdict.further), 1)]
         self.answers, self.log_odds = Rows(rows.table, ids[order]), log_odds[order]
         return True
 
     def _finished(self, wanted: int | None) -> "Search":
         self.answers, self.log_odds = self.answers.take(slice(wanted)), self.log_odds[:wanted]
-        for source in self.catalog.finish if self.finishing else ():
+        self.context.claimed = None
+        for source in self.catalog.finish:
             if self.answers and self.bench.ready(source):
                 log_odds_of = dict(zip(self.answers.ids.tolist(), self.log_odds, strict=True))
                 self.answers = self.bench.generate(source, (self.answers,), log_odds=self.log_odds)

@@ -35,7 +35,8 @@ class Generator(Source):
     variants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     batches: int = 1
     loops: int = 2  # how often one route may pass through it
-    general: bool = False  # assumes nothing of the scene, so every strategy ends with a route through it
+    # Whether it assumes nothing of the scene, so that a strategy ends with it; or the one variant that does.
+    general: bool | str = False
 
 
 @dataclass(frozen=True)
@@ -179,7 +180,9 @@ class Catalog:
             if isinstance(source, Generator):
                 for variant, settings in (source.variants or {"": {}}).items():
                     name = f"{source.name} ({variant})" if variant else source.name
-                    found[name] = replace(source, name=name, function=partial(source.function, **settings))
+                    function = partial(source.function, **settings)
+                    general = source.general in (True, variant)
+                    found[name] = replace(source, name=name, function=function, general=general)
         return found
 
     @cached_property

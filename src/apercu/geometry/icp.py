@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from apercu.compiled import inline, routine
+from apercu.compiled import inline
 from apercu.geometry.normals import DepthMap, pixel_of
 from apercu.geometry.triples import Vector, cross, dot, minus
 from apercu.geometry.vectors import Pose, along, f32, lifted, placed, squared_up, times, turned, vector_at
@@ -40,7 +40,7 @@ def put(block: Record, n: int, point: Vector, normal: Vector) -> None:
     (block.x[n], block.y[n], block.z[n]), (block.nx[n], block.ny[n], block.nz[n]) = point, normal
 
 
-@routine
+@inline
 def sight(block: Record, count: int, pose: Pose, shift: float, image: DepthMap, work: Record) -> None:
     """Poses the points, moved by `shift` along their normals, and reads the image under them."""
     for n in range(count):
@@ -61,7 +61,7 @@ def _constrain(work: Record, n: int, lever: Vector, normal: Vector, residual: fl
     work.terms[6, n] = weight * residual
 
 
-@routine
+@inline
 def _accumulate(work: Record, count: int) -> None:
     for a in range(7):
         for b in range(a, 7):
@@ -78,7 +78,7 @@ def clear(work: Record) -> None:
             work.system[a, b] = 0
 
 
-@routine
+@inline
 def pull_surface(
     block: Record, count: int, pose: Pose, image: DepthMap, reach: float, blend: float, work: Record
 ) -> None:
@@ -94,7 +94,7 @@ def pull_surface(
     _accumulate(work, count)
 
 
-@routine
+@inline
 def pull_outline(
     rim: Record,
     count: int,
@@ -123,7 +123,7 @@ def pull_outline(
     _accumulate(work, used)
 
 
-@routine
+@inline
 def solved(pose: Pose, damping: float, size: float, work: Record) -> Pose:
     """The pose after one damped step. `size` is the object's, which puts turns and shifts on one scale."""
     system = work.system

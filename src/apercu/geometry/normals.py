@@ -40,25 +40,31 @@ def surface_at(image: DepthMap, column: int, row: int) -> tuple[Vector, Vector]:
 
 
 def depth_noise(depth: Array) -> tuple[float, float]:
-    """The noise at 1 m, and the median depth. Inverse depth is linear on a plane, so its bends are noise."""
-    spacing = max(round(np.sqrt(depth.size) / 55), 1)
-    bends, depths = _bends(depth, spacing)
-    if not len(bends):
+    """The noise at 1 m, and the median depth.
+
+    Inverse depth is linear on a plane and nearly quadratic on a curve, so its third difference is noise.
+    Taps lie far apart, because a sensor's noise is smooth, but closer where little was measured.
+    """
+    measured = np.count_nonzero(depth[::8, ::8]) * 64
+    wiggles, depths = _wiggles(depth, max(round(np.sqrt(measured) / 65), 2))
+    if not len(wiggles):
         return 0.0, float(depth.max())
-    middle = len(bends) // 2
-    return float(np.partition(bends, middle)[middle] / (0.6745 * np.sqrt(6))), float(
+    # The lower part of the distribution is free of edges. Its 0.4 quantile is 0.524 standard deviations.
+    low, middle = int(0.4 * len(wiggles)), len(wiggles) // 2
+    return float(np.partition(wiggles, low)[low] / (0.524 * np.sqrt(20))), float(
         np.partition(depths, middle)[middle]
     )
 
 
 @kernel
-def _bends(depth: Array, spacing: int) -> tuple[Array, Array]:
+def _wiggles(depth: Array, spacing: int) -> tuple[Array, Array]:
     found, count = np.empty((2, depth.size // spacing**2 + depth.shape[0] + depth.shape[1]), np.float32), 0
-    for row in range(spacing, depth.shape[0] - spacing, spacing):
+    for row in range(0, depth.shape[0] - 3 * spacing, spacing):
         for column in range(0, depth.shape[1], spacing):
-            above, z, below = depth[row - spacing, column], depth[row, column], depth[row + spacing, column]
-            if min(above, z, below) > 0:
-                found[0, count], found[1, count] = abs(1 / above - 2 / z + 1 / below), z
+            a, b = depth[row, column], depth[row + spacing, column]
+            c, d = depth[row + 2 * spacing, column], depth[row + 3 * spacing, column]
+            if min(a, b, c, d) > 0:
+                found[0, count], found[1, count] = abs(1 / a - 3 / b + 3 / c - 1 / d), b
                 count += 1
     return found[0, :count], found[1, :count]
 

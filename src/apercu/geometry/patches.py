@@ -145,19 +145,18 @@ def _spread(moments: Array, a: Vector, b: Vector) -> float:
 @kernel
 def _described(image: DepthMap, surfaces: Array, at: Array, count: int) -> tuple[Array, Array, Array, Array]:
     sums = np.zeros((count, 13))  # products of coordinates; points; normals; cells
-    for cell in range(len(at)):
-        if at[cell]:
-            own, x, y, z = (
-                sums[at[cell]],
-                1.0 * surfaces[cell, 0],
-                1.0 * surfaces[cell, 1],
-                1.0 * surfaces[cell, 2],
-            )
-            n = vector_at(surfaces, cell, 3)
-            for k, value in enumerate(
-                (x * x, x * y, x * z, y * y, y * z, z * z, x, y, z, 1.0 * n[0], 1.0 * n[1], 1.0 * n[2], 1.0)
-            ):
-                own[k] += value
+    cell = 0
+    while cell < len(at):  # a run of one region's cells is summed in registers
+        region, first = at[cell], cell
+        xx = xy = xz = yy = yz = zz = sx = sy = sz = nx = ny = nz = 0.0
+        while cell < len(at) and at[cell] == region:
+            point, normal = vector_at(surfaces, np.uint64(cell), 0), vector_at(surfaces, np.uint64(cell), 3)
+            a, b, c, cell = 1.0 * point[0], 1.0 * point[1], 1.0 * point[2], cell + 1
+            xx, xy, xz, yy, yz, zz = xx + a * a, xy + a * b, xz + a * c, yy + b * b, yz + b * c, zz + c * c
+            sx, sy, sz, nx, ny, nz = sx + a, sy + b, sz + c, nx + normal[0], ny + normal[1], nz + normal[2]
+        run = xx, xy, xz, yy, yz, zz, sx, sy, sz, nx, ny, nz, 1.0 * (cell - first)
+        for k in range(13):
+            sums[region, k] += run[k]
     cells, areas = np.zeros(count, np.float32), np.zeros(count, np.float32)
     frames, spreads = np.zeros((count, 4, 4), np.float32), np.zeros((count, 4), np.float32)
     for region in range(1, count):
@@ -167,8 +166,8 @@ def _described(image: DepthMap, surfaces: Array, at: Array, count: int) -> tuple
             continue
         for k in range(12):
             own[k] /= own[12]
-        for k, (a, b) in enumerate(((6, 6), (6, 7), (6, 8), (7, 7), (7, 8), (8, 8))):
-            own[k] -= own[a] * own[b]
+        for k, (i, j) in enumerate(((6, 6), (6, 7), (6, 8), (7, 7), (7, 8), (8, 8))):
+            own[k] -= own[i] * own[j]
         facing = vector_at(sums, region, 9)
         z = unit(facing)
         x = unit(cross(z, (f32(0), f32(1), f32(0)) if abs(z[1]) < 0.9 else (f32(1), f32(0), f32(0))))

@@ -38,9 +38,9 @@ class DepthSensor:
     warp: float = 0.0  # metres of slow error at `distance`
 
     @classmethod
-    def random(cls, rng: np.random.Generator, size: float, distance: float) -> "DepthSensor":
+    def random(cls, rng: np.random.Generator, size: float, distance: float, focal: float) -> "DepthSensor":
         """A structured-light or stereo camera whose noise is 0.2% to 2% of `size`."""
-        stereo = rng.random() < 0.35
+        stereo, pixels = rng.random() < 0.35, size * focal / distance
         return cls(
             noise=size * 0.002 * 10 ** rng.random(),
             distance=distance,
@@ -52,7 +52,7 @@ class DepthSensor:
             ragged=rng.uniform(0.5, 1.5),
             fattening=rng.uniform(0, 4 if stereo else 2),
             blind_edge=0.0 if stereo else max(0.0, rng.uniform(-2, 2.5)),
-            blur=int(rng.integers(2, 10) if stereo else rng.integers(1, 4)),
+            blur=int(rng.uniform(2, min(3 + 0.04 * pixels, 10)) if stereo else rng.integers(1, 4)),
             jump=size / distance * (rng.uniform(0.1, 0.7) if stereo else rng.uniform(0.06, 0.15)),
             warp=size * rng.uniform(0, 0.01),
         )
@@ -66,7 +66,7 @@ class DepthSensor:
         edges = self.ragged, self.fattening, self.blind_edge, self.jump
         _spoil_edges(disparity, _field(2.0, rng), _field(2.0, rng), _floats(*edges), seen)
         # Some materials return less light than others.
-        holes = self.holes - rng.exponential(0.55, len(rendering.meshes) + 1)
+        holes = self.holes - rng.exponential(0.45, len(rendering.meshes) + 1)
         _drop_out(
             disparity,
             rendering.normals,

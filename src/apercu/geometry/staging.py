@@ -63,7 +63,7 @@ def stage_scene(
     poses = np.diag([size, size, size, 1]) @ stage.camera_from_stage @ np.array(placements)
     rendering = render(camera, meshes, poses)
     if noise is None:
-        sensor = DepthSensor.random(rng, size, stage.distance * size)
+        sensor = DepthSensor.random(rng, size, stage.distance * size, camera.fx)
     else:
         sensor = DepthSensor(noise=noise, distance=stage.distance * size, jump=0.1 / stage.distance)
     frame = Frame(

@@ -81,15 +81,18 @@ class Planner:
         return tuple(attempt for route in routes for attempt in route)
 
     def _best_of(self, links: list[int]) -> tuple[Attempt, ...]:
-        """The best route to any of these goal links, with twice the effort that any case needed of it."""
+        """The surest route to any of these goal links, with three times the effort that any case needed.
+
+        Made-up cases are tidier than the world, so it is judged by a single batch and given effort to spare.
+        """
         options = [tuple(self.replay.attempts(uniform_route(self.replay, link, LENIENT))) for link in links]
-        tallies = [self.tally(attempts, Halt(STOPS[0])) for attempts in options]
-        most = max(solved for solved, _, _ in tallies)
-        best = options[
-            min(range(len(options)), key=lambda n: (tallies[n][0] < most - most // 50, tallies[n][2]))
-        ]
+        tallies = np.array(
+            [np.mean([self.tally((one,), Halt(np.inf)) for one in option], 0) for option in options]
+        )
+        solved, seconds = tallies[:, 0], tallies[:, 2]
+        best = options[np.where(solved >= 0.99 * solved.max(), seconds, np.inf).argmin()]
         reached = np.array([attempt.truth == Truth.RIGHT for attempt in best])[:, self.counted]
-        return best[: 2 * (reached.argmax(0).max(initial=0) + 1)] if reached.any() else best
+        return best[: 3 * (reached.argmax(0).max(initial=0) + 1)] if reached.any() else best
 
     def plan(self, cover: Cover, only_term: bool) -> Plan:
         replay, tail = self.replay, self.general()
@@ -114,7 +117,7 @@ class Planner:
         def completed(leading: tuple[Attempt, ...], halt: Halt) -> Plan:
             return Plan(tuple(dict.fromkeys((*leading, *tail))) or tuple(candidates[:1]), halt)
 
-        alarm = self._strongest_alarm(candidates)
+        alarm = max(self._strongest_alarm(candidates), replay.record.catalog.trust.stop - 0.1)
         halts = [Halt(stop, patience) for stop in STOPS if stop > alarm for patience in PATIENCES]
         leading, halt = self._greedy(candidates), Halt(halts[0].stop)
         loss = self.loss(completed(leading, halt))

@@ -175,7 +175,7 @@ def learn_screens(
 ) -> list[Screen]:
     """A screen for each of several goals, explored with one catalog, that will run on the same cases.
 
-    They divide the cost of set-ups, and a goal with few rows borrows from what a verifier does for the others.
+    They share the cost of set-ups, and one with few rows borrows from what a verifier does for the others.
     Costs count as shares of `prior_seconds`, a case's time so far, so the computer's speed does not matter.
     A goal's `imposed` verifiers are called on all its rows, unweighed. `each` may be an executor's `map`.
     """

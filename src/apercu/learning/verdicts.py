@@ -1,6 +1,6 @@
 """The final accept or reject, which the paper left out: P(right | measures) by logistic regression."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -129,12 +129,23 @@ def _fitted(record: Record, train: Array, verifiers: tuple[str, ...], wrong: flo
         features, labels, _ = rows.samples(weights, held_out)
         losses += np.logaddexp(0, (1 - 2 * labels) * (features @ weights)).tolist()
         alarms += (features @ weights)[labels == 0].tolist()
-    allowed = int(wrong / trust.absence * cases.sum())
-    accept = sorted(alarms)[-allowed - 1] + 0.1 if len(alarms) > allowed else 0.0
-    weights = fit(cases)
-    bias = float(weights[-1] - weights[:-1] @ centre)
-    verdict = Verdict(verifiers, tuple(weights[:-1].tolist()), bias)
-    return replace(verdict, accept=float(np.clip(accept, 0, MAX_ACCEPT))), float(np.mean(losses or [0.0]))
+
+    def level(share: float) -> float:
+        allowed = int(share * cases.sum())
+        return (
+            float(np.clip(sorted(alarms)[-allowed - 1] + 0.1, 0, MAX_ACCEPT))
+            if len(alarms) > allowed
+            else 0.0
+        )
+
+    weights, accept = fit(cases), level(wrong / trust.absence)
+    bias, further = (
+        float(weights[-1] - weights[:-1] @ centre),
+        max(level(wrong), accept - float(np.log(trust.absence))),
+    )
+    return Verdict(verifiers, tuple(weights[:-1].tolist()), bias, accept, further), float(
+        np.mean(losses or [0.0])
+    )
 
 
 def learn_verdicts(record: Record, train: Array, wrong: float) -> tuple[Verdict, ...]:

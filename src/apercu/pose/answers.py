@@ -70,24 +70,27 @@ def _steady(model: Model, pose: Array, previous: Sequence[Array]) -> Array:
 
 
 def _rival_poses(search: Search, judged: int, place: int) -> tuple[list[Array], list[float]]:
-    """Different poses in the same place that the verdict liked nearly as much, best first."""
-    model, own = search.context.model, search.judged[judged]
-    poses = search.bench.store[search.catalog.goal].columns["pose"]
+    """Different poses in the same place that are nearly as likely, with their log-odds, best first."""
+    context, own = search.context, search.judged[judged]
+    model, poses = context.model, search.bench.store[search.catalog.goal].columns["pose"]
+    floor = max(own - WORTH_TELLING, -2)
     rows = np.array(
-        [row for row, log_odds in search.judged.items() if max(own - WORTH_TELLING, -2) < log_odds <= own],
-        int,
+        sorted((row for row in search.judged if search.judged[row] > floor), key=search.judged.__getitem__)
     )
     if len(rows) < 2:
         return [], []
     gaps = np.linalg.norm(poses[rows, None, :3, 3] - search.answers["pose"][:, :3, 3], axis=-1)
-    rows = rows[(gaps.argmin(1) == place) & (gaps.min(1) < 0.4 * model.diameter)]
-    rows, kept = rows[np.argsort([-search.judged[row] for row in rows], kind="stable")], [judged]
+    rows, last = rows[(gaps.argmin(1) == place) & (gaps.min(1) < 0.4 * model.diameter)], judged
+    odds: dict[int, float] = {}
     while (
-        len(rows := rows[apart(model, poses[rows], poses[kept[-1]]) > DIFFERENT])
-        and len(kept) <= MAX_ALTERNATIVES
+        len(rows := rows[apart(model, poses[rows], poses[last]) > DIFFERENT]) and len(odds) < MAX_ALTERNATIVES
     ):
-        kept.append(rows[0])
-    return [poses[row] for row in kept[1:]], [search.judged[row] for row in kept[1:]]
+        last = rows[-1]
+        odds[last] = min(
+            search.judged[last] + context.sense.advantage(context, poses[last], poses[judged]), own
+        )
+    kept = sorted((row for row in odds if odds[row] > floor), key=lambda row: -odds[row])
+    return [poses[row] for row in kept], [odds[row] for row in kept]
 
 
 def _evidence(search: Search, judged: int, route: tuple[str, ...]) -> Evidence:

@@ -66,6 +66,7 @@ class Sense(ABC):
 
     catalog: Catalog
     tracker: str  # the generator that proposes the `previous` poses, in place of the general one
+    same_place = 0.3  # diameters between the centres of a wrong pose and the instance that it lies on
     rehearsals: int  # how many frames to make up for learning
 
     @abstractmethod
@@ -95,6 +96,10 @@ class Sense(ABC):
     def contest(self, claims: Sequence[Claim]) -> list[int]:
         """The positions of those claims, given best first, that can all be true."""
         return list(range(len(claims)))
+
+    def advantage(self, context: Context, pose: Array, other: Array) -> float:
+        """Log-odds in favour of `pose` over its rival `other`, beyond what their verdicts say."""
+        return 0.0
 
     def disagreement(self, context: Context, pose: Array) -> Array | None:
         """The nearest pose that fits the frame, to check an annotation against."""

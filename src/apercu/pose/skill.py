@@ -66,6 +66,7 @@ class Subject:
         }
         return view.context.narrowed(
             offers,
+            sense=self.sense,
             model=self.model,
             target=target,
             priors=priors,

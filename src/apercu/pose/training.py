@@ -15,7 +15,6 @@ from apercu.pose.sense import SENSE_OF_KIND, Sighting
 from apercu.pose.skill import Subject
 
 MAX_EXAMPLES = 60  # that show the object; more are thinned evenly, as are those without it to a third
-SAME_PLACE = 0.3  # diameters between the centres of a wrong pose and the instance that it lies on
 
 
 def named_and_grouped(examples: Sequence[Example]) -> list[Example]:
@@ -70,9 +69,11 @@ def case_of(subject: Subject, goal: Goal, sighting: Sighting) -> Case:
             np.full(len(rows), Truth.WRONG if sighting.complete else Truth.UNCONFIRMED),
         )
         for true in truths:
-            labels[np.linalg.norm(poses[:, :3, 3] - true[:3, 3], axis=1) < SAME_PLACE * model.diameter] = (
-                Truth.ASKEW
+            near = (
+                np.linalg.norm(poses[:, :3, 3] - true[:3, 3], axis=1)
+                < subject.sense.same_place * model.diameter
             )
+            labels[near] = Truth.ASKEW
         for true in truths:
             labels[goal.strain(model, poses, true) <= 1] = Truth.RIGHT
         return labels

@@ -74,15 +74,33 @@ def claimed_cells(context: Context) -> Array:
     return claimed
 
 
+def advantage(cells: Array, other: Array) -> float:
+    """Log-odds in favour of the one of two rival poses that leaves less unexplained, such as a mug's handle.
+
+    A verdict cannot know this, since its cues are shares of the pose's own points.
+    """
+    ratio = np.log((len(cells) + 1) / (len(other) + 1))
+    return float(np.sign(ratio) * np.clip(20 * (abs(ratio) - 0.02), 0, 2.5))
+
+
 def winners(claims: Sequence[Claim]) -> list[int]:
-    stride = min((stride_of(claim.context) for claim in claims), default=1)
-    taken, kept = cell_grid(claims[0].context, stride).ravel() if claims else np.empty(0, bool), []
+    if not claims:
+        return []
+    stride = min(stride_of(claim.context) for claim in claims)
+    owners = cell_grid(claims[0].context, stride).ravel() * 0 - 1
+    kept: dict[int, Array] = {}
     for place, claim in enumerate(claims):
         cells = cells_of(claim.context, claim.pose, stride)
-        if np.count_nonzero(taken[cells]) < SHARED * len(cells):
-            taken[cells] = True
-            kept.append(place)
-    return kept
+        shared = np.bincount(owners[cells] + 1, minlength=place + 2)[1:]
+        if shared.sum() >= SHARED * len(cells):
+            holder = int(shared.argmax())
+            alone = shared.sum() - shared[holder] < 0.25 * SHARED * len(cells)
+            if not (alone and claim.log_odds + advantage(cells, kept[holder]) > claims[holder].log_odds):
+                continue
+            owners[owners == holder] = -1
+            del kept[holder]
+        kept[place], owners[cells[owners[cells] < 0]] = cells, place
+    return list(kept)
 
 
 def contest(context: Context, rows: Rows, log_odds: Array) -> list[int]:

@@ -13,7 +13,7 @@ wide plane, or it `rests` there, perhaps `balanced` as it would have to be. `vag
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.compiled import inline, kernel, routine
+from apercu.compiled import inline, kernel
 from apercu.geometry.icp import Record, oriented, sight
 from apercu.geometry.patches import cell_of
 from apercu.geometry.triples import dot, minus
@@ -40,7 +40,7 @@ def tolerance_at(aspects: Aspects, scene: Scene, pose: Pose, slack: float) -> fl
     )
 
 
-@routine
+@inline
 def match(aspects: Aspects, scene: Scene, pose: Pose, count: int, tolerance: float, work: Record) -> None:
     """Sights the surface, and leaves each point's fit in `work.fit` and its gap in metres in `work.spare`."""
     sight(aspects.surfaces[aspect_of(aspects, pose)], count, pose, ZERO, scene.image, work)
@@ -52,7 +52,7 @@ def match(aspects: Aspects, scene: Scene, pose: Pose, count: int, tolerance: flo
         work.fit[n] = alike * near if seen > 0 else ZERO
 
 
-@routine
+@inline
 def uncovered(
     scene: Scene, at: Array, cells: Array, count: int, each: float, tally: Array, work: Record
 ) -> float:
@@ -76,7 +76,7 @@ def cells_a_point(aspects: Aspects, scene: Scene, pose: Pose, count: int) -> flo
     return aspects.areas[aspect_of(aspects, pose)] * focal * focal / (f32(4 * count) * z * z)
 
 
-@routine
+@inline
 def surface_cues(
     aspects: Aspects, scene: Scene, pose: Pose, count: int, tolerance: float, tally: Array, cues: Array
 ) -> None:
@@ -113,7 +113,7 @@ def outline_reach(aspects: Aspects, scene: Scene, pose: Pose, tolerance: float) 
     )
 
 
-@routine
+@inline
 def look_inside(aspects: Aspects, scene: Scene, pose: Pose, count: int, reach: float, work: Record) -> None:
     """Notes the scene just inside the outline: its depth, or zero if it is not the model's, and its normal."""
     sight(aspects.rims[aspect_of(aspects, pose)], count, pose, f32(-0.6) * reach, scene.image, work)
@@ -134,7 +134,7 @@ def beyond(work: Record, n: int, reach: float, step: float) -> tuple[bool, bool]
     return (inner > 0) & falls, (inner > 0) & (outer > 0) & level
 
 
-@routine
+@inline
 def outline_cues(
     aspects: Aspects, scene: Scene, pose: Pose, count: int, tolerance: float, cues: Array
 ) -> None:
@@ -149,7 +149,7 @@ def outline_cues(
     cues[len(SURFACE)], cues[len(SURFACE) + 1] = edge / f32(count), leak / f32(count)
 
 
-@routine
+@inline
 def support_cues(aspects: Aspects, scene: Scene, pose: Pose, tolerance: float, cues: Array) -> None:
     hull, reach = aspects.hull, outline_reach(aspects, scene, pose, tolerance)
     buried = rests = balanced = ZERO
@@ -173,7 +173,7 @@ def support_cues(aspects: Aspects, scene: Scene, pose: Pose, tolerance: float, c
     cues[CUES - 3], cues[CUES - 2], cues[CUES - 1] = buried, rests, balanced
 
 
-@routine
+@inline
 def score_of(
     aspects: Aspects, scene: Scene, pose: Pose, count: int, slack: float, bar: float, scratch: Array
 ) -> float:

@@ -9,12 +9,14 @@
   fits many things.
 - `outlined`: the share of the outline that is in view; `overrun`: how far the surface runs on level beyond
   its worst side, which counts for less where the fit is loose.
+- `scant`: how far the fitting share falls short of a fifth; `noisy`: how far the noise passes 6% of the
+  outline's width. Both are zero for any pose that can be trusted.
 """
 
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.compiled import kernel, routine
+from apercu.compiled import inline, kernel
 from apercu.geometry.icp import POINTS, Record, sight
 from apercu.geometry.vectors import Pose, f32, pose_at
 from apercu.pose.depth.aspects import Aspects, aspect_of
@@ -45,6 +47,8 @@ DETAIL = (
     "cornered",
     "outlined",
     "overrun",
+    "scant",
+    "noisy",
 )
 _SIDES = 8
 _FURTHER = f32(2.3)  # times the outline's usual reach, which is past any blur
@@ -62,7 +66,7 @@ def details_of(aspects: Aspects, scene: Scene, poses: Array, scratch: Array) -> 
     return cues
 
 
-@routine
+@inline
 def _surface(aspects: Aspects, scene: Scene, pose: Pose, tolerance: float, tally: Array, cues: Array) -> None:
     work, count, diameter, z = scene.work[0], np.int64(POINTS), aspects.diameter, pose[3][2]
     match(aspects, scene, pose, count, tolerance, work)
@@ -97,9 +101,13 @@ def _surface(aspects: Aspects, scene: Scene, pose: Pose, tolerance: float, tally
     cues[2], cues[3] = np.sqrt((squares + tolerance * tolerance) / (near + ONE)) / tolerance, stray / POINTS
     cues[4], cues[5], cues[6] = np.sqrt(pierced / POINTS), np.sqrt(free / shown), missing / POINTS
     cues[7], cues[8] = _turning(work)
+    fit, width = ZERO, np.sqrt(aspects.areas[aspect_of(aspects, pose)])
+    for n in range(count):
+        fit += work.fit[n] / POINTS
+    cues[11], cues[12] = max(1 - 5 * fit, 0), min(max(scene.image.noise * z * z / (0.06 * width) - 1, 0), 2)
 
 
-@routine
+@inline
 def _turning(work: Record) -> tuple[float, float]:
     """Roots of the second and third invariants of the fitting normals' scatter; 1 for a full hemisphere."""
     xx = xy = xz = yy = yz = zz = ZERO
@@ -112,7 +120,7 @@ def _turning(work: Record) -> tuple[float, float]:
     return np.sqrt(np.sqrt(max(f32(3) * second, ZERO))), f32(3) * max(third, ZERO) ** f32(1 / 3)
 
 
-@routine
+@inline
 def _outline(
     aspects: Aspects, scene: Scene, pose: Pose, tolerance: float, sides: Array
 ) -> tuple[float, float]:

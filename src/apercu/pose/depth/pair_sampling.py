@@ -3,7 +3,7 @@
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.compiled import inline, kernel, routine
+from apercu.compiled import inline, kernel
 from apercu.engine.context import Context
 from apercu.engine.sources import generator
 from apercu.geometry.normals import DepthMap, surface_at
@@ -19,7 +19,6 @@ from apercu.pose.depth.scene import Scene, scene_of, seeds_of
 MATCHES = 24  # model pairs tried for each scene pair
 _LEAST_MARK = 3  # early tests must be lenient, or half-hidden objects fail them
 _WINDOW = 0.9  # diameters across the square that partners are drawn from
-_SEEDS_AN_OBJECT = 24  # more on one object's area find nothing new
 _ROOM = np.dtype(
     [
         (name, kind, MATCHES * PROBES)
@@ -30,18 +29,26 @@ _ROOM = np.dtype(
 
 @generator(
     ROUGH,
-    variants={"light": {"seeds": 40, "partners": 10}, "heavy": {"seeds": 130, "partners": 14}},
+    variants={
+        "light": {"density": 4, "seeds": 56, "partners": 10},
+        "heavy": {"density": 12, "seeds": 220, "partners": 13},
+    },
     batches=6,
-    general=True,
+    general="heavy",
 )
-def point_pairs(context: Context, *, seeds: int, partners: int, batch: int) -> dict[str, Array] | None:
-    """Draws pairs of oriented points, looks them up among the model's, and keeps each seed's best pose."""
+def point_pairs(
+    context: Context, *, density: float, seeds: int, partners: int, batch: int
+) -> dict[str, Array] | None:
+    """Draws pairs of oriented points, looks them up among the model's, and keeps each seed's best pose.
+
+    There are `density` seeds on each object's worth of surface, and at most `seeds`.
+    """
     scene, target, (cells, totals, objects) = scene_of(context), context.target, seeds_of(context)
     if not len(cells):
         return None
-    count = min(seeds, int(_SEEDS_AN_OBJECT * objects * seeds / 130) + 4)
+    count = min(seeds, int(density * (objects + 2)))
     # The golden ratio spreads each batch's seeds evenly, and between those of earlier batches.
-    shares = (np.arange(batch * seeds, batch * seeds + count) + seeds**0.5) * 0.6180339887498949 % 1
+    shares = (np.arange(batch * count, (batch + 1) * count) + seeds**0.5) * 0.6180339887498949 % 1
     starts = cells[np.searchsorted(totals, np.sort(shares) * totals[-1]).clip(max=len(cells) - 1)]
     room = np.empty(1, _ROOM)
     return scored(
@@ -58,7 +65,7 @@ def point_pairs(context: Context, *, seeds: int, partners: int, batch: int) -> d
     )
 
 
-@routine
+@inline
 def _best_match(
     image: DepthMap, probes: Array, first: int, count: int, frame: Pose, diameter: float, room: Array
 ) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.compiled import inline, kernel, routine
+from apercu.compiled import inline, kernel
 from apercu.geometry.icp import POINTS, oriented
 from apercu.geometry.triples import Vector, cross, dot, minus
 from apercu.geometry.vectors import Pose, along, f32, pose_with_axes, unit, unturned
@@ -39,7 +39,7 @@ def _tilt_bin(cosine: float) -> int:
     return int((cosine * (f32(0.6) + f32(0.33) * cosine * cosine) + f32(1)) * f32(_TILTS // 2) + f32(0.5))
 
 
-@routine
+@inline
 def described(p: Vector, n: Vector, q: Vector, m: Vector, diameter: float) -> tuple[int, Pose]:
     """A pair's key, or -1 if it fixes no frame; and its frame, with x along it and y up from it."""
     offset, up = minus(q, p), along(n, 1, m)

@@ -1,23 +1,19 @@
 """The last step of every answer: ICP to convergence at full resolution, and how well that fixes the pose."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import kernel
 from apercu.engine.context import Context
-from apercu.engine.sources import generator
-from apercu.engine.store import Rows
 from apercu.geometry.icp import BLOCK, POINTS, WORK, clear, pull_outline, pull_surface, put, solved
 from apercu.geometry.normals import DepthMap, depth_map
 from apercu.geometry.poses import moved
 from apercu.geometry.triples import dot, minus
 from apercu.geometry.vectors import f32, pose_at, store_pose, vector_at
 from apercu.pose.depth.aspects import DENSE, Aspects, aspect_of
-from apercu.pose.depth.levels import POLISHED, POSE
 from apercu.pose.depth.scene import noise
-from apercu.pose.depth.sides import telling_side
 
 _MOST_STEPS = 25
 _OUTLINE_WEIGHT = 0.08  # sensors blur edges, so the outline only fixes what the surface leaves loose
@@ -25,23 +21,14 @@ _PIXELS_ACROSS = 400  # of the object; more add nothing to the points that are u
 _SAME_ERROR = 8  # neighbouring points that share their error, since a sensor's noise is smooth
 
 
-@generator(POLISHED, inputs=[POSE])
-def polish(context: Context, rows: Rows, log_odds: Array) -> dict[str, Any]:
-    """ICP to convergence at full resolution, on points of the full mesh."""
-    answers = []
-    for pose in rows["pose"]:
-        answer = polished(context, pose)
-        side = telling_side(context, answer[0], lambda other: polished(context, other)[0])
-        answer = answer if side is None or side is answer[0] else polished(context, side)
-        answers.append((*answer, side is not None))
-    columns = [np.array(column) for column in zip(*answers, strict=True)]
-    kept = np.flatnonzero(context.admits(columns[0]))
-    names = "pose", "covariance", "rms_error", "visible_fraction", "told_apart"
-    return {name: column[kept] for name, column in zip(names, columns, strict=True)} | {"parents": kept}
+class Polished(NamedTuple):
+    pose: Array
+    covariance: Array
+    rms_error: float
+    visible_fraction: float
 
 
-def polished(context: Context, pose: Array) -> tuple[Array, Array, float, float]:
-    """The pose, its covariance, the residual and the visible share."""
+def polished(context: Context, pose: Array) -> Polished:
     camera, target, diameter = context.camera, context.target, context.model.diameter
     corners = moved(pose, target.aspects.hull.T)
     corners[:, 2] = np.maximum(corners[:, 2], 0.05 * diameter)
@@ -68,9 +55,9 @@ def polished(context: Context, pose: Array) -> tuple[Array, Array, float, float]
         diameter**2 / 4,
         _SAME_ERROR * max(variance, (1e-5 * diameter) ** 2) / np.where(loose, 1, values),
     )
-    left_, _, right_ = np.linalg.svd(poses[0, :3, :3])  # single precision leaves it not quite a rotation
-    poses[0, :3, :3] = left_ @ right_
-    return (
+    before, _, after = np.linalg.svd(poses[0, :3, :3])  # single precision leaves it not quite a rotation
+    poses[0, :3, :3] = before @ after
+    return Polished(
         poses[0],
         (vectors * variances) @ vectors.T * scale * scale[:, None],
         float(np.sqrt(variance)),

@@ -7,56 +7,75 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.engine.context import Context
+from apercu.engine.graph import Choice, Feature, Gate, Step
 from apercu.engine.runner import Search
 from apercu.engine.sources import generator
 from apercu.engine.store import Rows
-from apercu.pose.depth.contest import SHARED, cell_grid, cells_of
-from apercu.pose.depth.levels import POSE
+from apercu.pose.depth.contest import SHARED, advantage, cell_grid, cells_of
+from apercu.pose.depth.levels import FITTED, NUDGED, POSE, ROUGH
 from apercu.pose.depth.scene import layout_of, stride_of
 from apercu.pose.sense import View
 
 if TYPE_CHECKING:
     from apercu.pose.skill import Skill
 
-DOUBT = 4.5  # log-odds under which rivals are heard
+DOUBT = 3.7  # log-odds under which rivals are heard
 MAX_RIVALS = 8
+CLOSER = 5.0  # log-odds gained by a residual that is e times smaller; verdicts allow a large object more
+_BEHIND = 0.25  # in the ranking score, by which a nudged rival may trail and still be settled
 
 
 @generator(POSE, inputs=[POSE], needs=["rivals"])
 def hear_rivals(context: Context, rows: Rows, log_odds: Array) -> dict[str, Array]:
     """Upholds a pose unless other known objects explain its pixels better."""
     upheld = [
-        n for n, odds in enumerate(log_odds) if odds >= DOUBT or not _outdone(context, rows["pose"][n], odds)
+        n for n, odds in enumerate(log_odds) if odds >= DOUBT or not _outdone(context, rows.take([n]), odds)
     ]
     return rows.take(upheld).columns() | {"parents": np.array(upheld, int)}
 
 
-def _outdone(context: Context, pose: Array, log_odds: float) -> bool:
-    stride = stride_of(context)
-    cells, grid = cells_of(context, pose), cell_grid(context, stride)
-    grid.ravel()[cells] = True
-    mask, taken = (
-        grid.repeat(2 * stride, 0).repeat(2 * stride, 1)[: len(context.depth), : context.depth.shape[1]],
-        grid.ravel() & False,
+def _merit(context: Context, rows: Rows, log_odds: Array | float) -> Array:
+    return log_odds - CLOSER * np.log(rows["drift"] * rows["vague"] * context.model.diameter)
+
+
+def _hearing(bar: float) -> tuple[tuple[Step, ...], tuple[Gate, ...]]:
+    """One batch of the general route, which is plenty on so few pixels."""
+    promising = Choice(
+        Feature(f"score of {NUDGED}", f"score of {NUDGED}", (bar,)), (False, True), (0.5, 0.5), 0
     )
+    steps = (
+        Step("point pairs (heavy)"),
+        Step("nudge", (Gate(0, f"distinct {ROUGH}s", 12),)),
+        Step("settle", (Gate(1, f"distinct {NUDGED}s", 2, promising),)),
+        Step("turn over", (Gate(2, f"distinct {FITTED}s", 1),)),
+    )
+    return steps, (Gate(3, f"distinct {POSE}s", 2),)
+
+
+def _outdone(context: Context, row: Rows, log_odds: float) -> bool:
+    stride, (height, width) = stride_of(context), context.depth.shape
+    cells, grid = cells_of(context, row["pose"][0]), cell_grid(context, stride)
+    taken = grid.ravel().copy()
+    grid.ravel()[cells] = True
+    mask = grid.repeat(2 * stride, 0).repeat(2 * stride, 1)[:height, :width]
+    (steps, routes), merit = _hearing(float(row["score"][0]) - _BEHIND), _merit(context, row, log_odds)[0]
     for rival in _likeliest(context, cells):
-        graph, catalog = rival.strategy.graph, rival.subject.catalog
         own = rival.subject.context(View(context.root)).narrowed(mask=mask)
-        # One batch of its general route is plenty on so few pixels.
-        search = Search(replace(graph, routes=graph.routes[-1:]), catalog, own, finishing=False).run(1)
-        if search.answers and search.log_odds[0] > log_odds:
-            taken[cells_of(own, search.answers["pose"][0], stride)] = True
-            if np.count_nonzero(taken[cells]) > SHARED * len(cells):
-                return True
+        graph = replace(rival.strategy.graph, steps=steps, routes=routes)
+        for rows, odds in Search(graph, rival.subject.catalog, own).survey():
+            if odds.max() > 0:
+                theirs = cells_of(own, rows["pose"][odds.argmax()], stride)
+                taken[theirs] |= _merit(own, rows, odds)[odds.argmax()] + advantage(theirs, cells) > merit
+        if np.count_nonzero(taken[cells]) > SHARED * len(cells):
+            return True
     return False
 
 
 def _likeliest(context: Context, cells: Array) -> list["Skill"]:
-    """Those that are large enough to explain the cells, nearest in size first."""
+    """Those that are large enough to explain the cells, nearest to their extent first."""
     points = layout_of(context).surfaces[cells, :3]
-    extent = np.sqrt(12 * points.var(0).max()) if len(points) else 0.0
-    diameter = context.model.diameter
-    large = [rival for rival in context.rivals if 0.9 * extent < rival.subject.model.diameter < 4 * diameter]
-    return sorted(large, key=lambda rival: abs(np.log(rival.subject.model.diameter / (1.2 * diameter))))[
+    extent = np.sqrt(12 * points.var(0).max()) + 1e-9 if len(points) else np.inf
+    sizes = {rival: rival.subject.model.diameter / extent for rival in context.rivals}
+    return sorted((r for r in sizes if 0.8 < sizes[r] < 5), key=lambda r: abs(np.log(sizes[r] / 1.5)))[
         :MAX_RIVALS
     ]

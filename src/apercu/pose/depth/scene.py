@@ -14,7 +14,8 @@ from apercu.pose.depth.paint import hue_density, tones_of
 
 PIXELS = 320 * 240  # of the image that is searched, unless the object would be too small in it
 LEAST_PIXELS = 13  # across the square that has the area of an object's outline
-WIDE = 1.3  # diameters; a flat patch with a longer diagonal is background
+WIDE = 1.25  # diameters; a flat patch with a longer diagonal is background
+_SIZE_STEP = 1.3  # that width is rounded up to a power of this, so that objects share the work
 
 
 class Scene(NamedTuple):
@@ -83,20 +84,34 @@ def _claimed(context: Context) -> list[int]:
     return context.claimed.ids.tolist() if context.claimed else []
 
 
+def _diagonals(flat: Regions) -> Array:
+    return np.sqrt(12) * np.hypot(flat.spreads[:, 0], flat.spreads[:, 1])
+
+
+def _without(context: Context, stride: int, background: Array) -> tuple[DepthMap, Array, Regions]:
+    image, surfaces, _ = patches(context, stride)
+    marked, usable = _marked(image, surfaces, background)
+    return image._replace(depth=marked), usable, convex_segments(image, surfaces, usable)
+
+
+@shared_setup
+def foreground(context: Context, stride: int, size_class: int) -> tuple[DepthMap, Array, Regions]:
+    """What is left without the flat patches that are too wide for objects of one class of sizes."""
+    flat = patches(context, stride)[2]
+    return _without(context, stride, (_diagonals(flat) > _SIZE_STEP**size_class).take(flat.at))
+
+
 @setup
 def layout(context: Context, *claimed: int) -> Layout:
     from apercu.pose.depth.contest import claimed_cells
 
     stride, diameter = stride_of(context), context.model.diameter
-    image, surfaces, flat = patches(context, stride)
-    diagonals = np.sqrt(12) * np.hypot(flat.spreads[:, 0], flat.spreads[:, 1])
-    wide = diagonals > WIDE * diameter
-    background = wide.take(flat.at)
+    _, surfaces, flat = patches(context, stride)
+    diagonals, size_class = _diagonals(flat), int(np.ceil(np.log(WIDE * diameter) / np.log(_SIZE_STEP)))
+    image, usable, segments = foreground(context, stride, size_class)
     if claimed:
-        background |= claimed_cells(context)
-    marked, usable = _marked(image, surfaces, background)
-    image = image._replace(depth=marked)
-    segments = convex_segments(image, surfaces, usable)
+        background = (diagonals > _SIZE_STEP**size_class).take(flat.at) | claimed_cells(context)
+        image, usable, segments = _without(context, stride, background)
     widest = np.flatnonzero((diagonals > 2.5 * diameter) & (flat.areas > 3 * context.target.area))
     widest = widest[np.argsort(-flat.cells[widest], kind="stable")[:4]]
     planes = np.hstack(
@@ -159,8 +174,9 @@ def seeds(context: Context, *claimed: int) -> tuple[Array, Array, float]:
     sizes = found.segments.areas / target.area
     fitness = np.sqrt(np.minimum(np.clip(sizes / 0.15, 0.05, 1), 1.5 / (sizes + 1e-9)))
     weights = depth * fitness[found.segments.at[cells]].astype(float)
+    objects = float(weights @ depth) * 4 / image.intrinsics[0] ** 2 / target.area
     if {"color", "paint"} <= context.offers and len(cells):
         bins = tones(context, stride_of(context))[1][cells]
         odds = np.minimum(target.paint.palette / (hue_density(bins) + 1e-5), 10)[bins]
         weights *= 0.35 + 0.65 * odds / (odds.mean() + 1e-9)
-    return cells, np.cumsum(weights), float(depth @ depth) * 4 / image.intrinsics[0] ** 2 / target.area
+    return cells, np.cumsum(weights), objects

@@ -16,29 +16,27 @@ from apercu.geometry.frame import Frame
 from apercu.geometry.mesh import Mesh
 from apercu.geometry.poses import moved
 from apercu.pose.depth import refinement, segments
-from apercu.pose.depth.contest import contest, winners
+from apercu.pose.depth.contest import advantage, cells_of, contest, winners
 from apercu.pose.depth.levels import FITTED, NUDGED, POSE, ROUGH
 from apercu.pose.depth.paint import mesh_colors, painted_mesh, seen_colors
 from apercu.pose.depth.pair_sampling import point_pairs
-from apercu.pose.depth.polish import polish, polished
+from apercu.pose.depth.polish import polished
 from apercu.pose.depth.rivals import hear_rivals
+from apercu.pose.depth.sides import polish
 from apercu.pose.depth.target import Target, shape_look
 from apercu.pose.depth.verifiers import VERIFIERS
 from apercu.pose.model import Model
 from apercu.pose.sense import Claim, Sense, Sighting, View
 
-# The kinds of scene in each round of rehearsals, and how many copies of the object they hold.
-_ROUND: tuple[tuple[Any, int], ...] = (
-    ("table", 1),
-    ("table", 0),
-    ("table", 1),
-    ("pile", 6),
-    ("table", 1),
-    ("floating", 1),
-    ("table", 1),
-    ("table", 1),
+# Each round of rehearsals: the kind of scene, how many copies it holds, and how much is hidden, if that is set.
+_ROUND: tuple[tuple[Any, int, float | None], ...] = (
+    *[("table", 1, None)] * 4,
+    ("table", 0, None),
+    ("table", 0, 0.0),
+    ("pile", 6, None),
+    ("floating", 1, None),
 )
-_MUST_SHOW = 0.5  # of its outline, for an instance to count towards recall
+_MUST_SHOW = 0.5  # of its outline, in view and measured, for an instance to count towards recall
 
 
 class DepthSense(Sense):
@@ -64,10 +62,11 @@ class DepthSense(Sense):
         ),
         contest,
         finish=(hear_rivals, polish),
-        trust=Trust(absence=0.3, real=3, gain=0.4),
+        trust=Trust(absence=0.4, real=3, gain=0.4, stop=4),
     )
     tracker = refinement.previous_poses.name
-    rehearsals = 112
+    same_place = 0.7
+    rehearsals = 96
 
     def study(self, model: Model, sightings: Sequence[Sighting]) -> Document:
         look = shape_look(model)
@@ -91,18 +90,18 @@ class DepthSense(Sense):
     def rehearse(self, model: Model, target: Target, number: int) -> Sighting:
         from apercu.geometry.staging import stage_scene
 
-        kind, copies = _ROUND[number % len(_ROUND)]
+        kind, copies, occlusion = _ROUND[number % len(_ROUND)]
         rng, meshes = np.random.default_rng([7, number]), _as_made(target)
-        staged = stage_scene([meshes[number % len(meshes)]] * copies, rng, kind=kind, size=model.diameter)
-        name = f"render {number}"
-        return Sighting(
-            name,
-            staged.frame,
-            staged.poses,
-            name,
-            real=False,
-            required=bool((staged.visible >= _MUST_SHOW).any()),
+        staged = stage_scene(
+            [meshes[number % len(meshes)]] * copies, rng, kind=kind, size=model.diameter, occlusion=occlusion
         )
+        shown = staged.instance >= 0
+        copy_at, name = staged.instance[shown], f"render {number}"
+        measured = np.bincount(copy_at, np.asarray(staged.frame.depth)[shown] > 0, copies) / (
+            np.bincount(copy_at, minlength=copies) + 1
+        )
+        required = bool((staged.visible * measured >= _MUST_SHOW).any())
+        return Sighting(name, staged.frame, staged.poses, name, real=False, required=required)
 
     def views(self, frame: Frame, size: float, mask: Array | None = None) -> list[View]:
         if frame.cloud is None:
@@ -128,8 +127,11 @@ class DepthSense(Sense):
     def contest(self, claims: Sequence[Claim]) -> list[int]:
         return winners(claims)
 
+    def advantage(self, context: Context, pose: Array, other: Array) -> float:
+        return advantage(cells_of(context, pose), cells_of(context, other))
+
     def disagreement(self, context: Context, pose: Array) -> Array:
-        return polished(context, refinement.settled(context, pose[None])[0][0])[0]
+        return polished(context, refinement.settled(context, pose[None])[0][0]).pose
 
 
 @lru_cache(2)

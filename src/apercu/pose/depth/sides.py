@@ -1,34 +1,45 @@
 """Choosing among the equivalent poses of a symmetric shape, where its print or its slight flaws allow."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from apercu.arrays import Array
 from apercu.engine.context import Context
+from apercu.engine.sources import generator
+from apercu.engine.store import Rows
 from apercu.geometry.icp import POINTS
 from apercu.geometry.poses import moved
 from apercu.pose.depth.color import print_marks
+from apercu.pose.depth.levels import POLISHED, POSE
+from apercu.pose.depth.polish import Polished, polished
 
 TELLING_PRINT = 0.25  # by which the best side's mark must pass the others' median
-TELLING_FIT = 0.97  # the better side's misfit, as a share of the other's
+TELLING_FIT = 0.997  # the better side's misfit, as a share of the other's
 
 
-def telling_side(context: Context, pose: Array, polished: Callable[[Array], Array]) -> Array | None:
-    """The equivalent of `pose` that the frame clearly favours, which may be `pose` itself; or else None."""
+@generator(POLISHED, inputs=[POSE])
+def polish(context: Context, rows: Rows, log_odds: Array) -> dict[str, Array]:
+    """ICP to convergence at full resolution, on the equivalent pose that the frame favours, if any."""
+    answers, told_apart = zip(*(_best_side(context, pose) for pose in rows["pose"]), strict=True)
+    columns = dict(zip(Polished._fields, map(np.array, zip(*answers, strict=True)), strict=True))
+    columns |= {"told_apart": np.array(told_apart), "parents": np.arange(len(rows))}
+    admitted = context.admits(columns["pose"])
+    return {name: column[admitted] for name, column in columns.items()}
+
+
+def _best_side(context: Context, pose: Array) -> tuple[Polished, bool]:
     sides = context.target.sides
     if len(sides) > 1 and {"color", "paint"} <= context.offers:
         marks = print_marks(context, pose[None], POINTS if len(sides) <= 8 else 96)[0]
         best = int(marks.argmax())
         if marks[best] - np.median(np.delete(marks, best)) > TELLING_PRINT:
-            return pose @ sides[best] if best else pose
+            return polished(context, pose @ sides[best]), True
+    own = polished(context, pose)
     # Shape says so little that a tracked pose must not turn round on its word.
-    if context.target.look["lopsided"] and "previous" not in context.offers:
-        other = polished(pose @ sides[1])
-        own_misfit, other_misfit = _misfit(context, pose), _misfit(context, other)
-        if min(own_misfit, other_misfit) < TELLING_FIT * max(own_misfit, other_misfit):
-            return pose if own_misfit < other_misfit else other
-    return None
+    if not context.target.look["lopsided"] or "previous" in context.offers:
+        return own, False
+    other = polished(context, own.pose @ sides[1])
+    misfits = _misfit(context, own.pose), _misfit(context, other.pose)
+    return own if misfits[0] <= misfits[1] else other, min(misfits) < TELLING_FIT * max(misfits)
 
 
 def _misfit(context: Context, pose: Array) -> float:

@@ -20,6 +20,7 @@ PRIOR_WEIGHTS = {
     **{"edge": 3.3, "leak": -2.5, "buried": -3, "rests": 0.6, "balanced": 1.4},
     **{"clean": 1.8, "snug": 0.3, "drift": -4.6, "stray": -3.1, "pierced": -3.8, "inner free": -4.3},
     **{"inner missing": -3.8, "bent": 2.8, "cornered": 2.5, "outlined": 1.9, "overrun": -4.1},
+    **{"scant": -6, "noisy": -3},
     **{"palette": 1.5, "hue": 4, "print": 4.5, "blended": -5},
 }
 _GROUPS = {"surface": cues.SURFACE, "outline": cues.OUTLINE, "support": cues.SUPPORT}
