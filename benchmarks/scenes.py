@@ -11,6 +11,7 @@ The last line is JSON.
 import argparse
 import json
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import cv2
@@ -146,38 +147,37 @@ def compare(folder, arguments):
     methods = {
         name: lambda image, i=learned: i.interpret(image).labels for name, learned in interpreters.items()
     }
-    if not arguments.no_baseline:
-        start = time.process_time()
-        methods["baseline"] = (linear_head if arguments.network else boosting)(images, labels, classes)
-        learning["baseline"] = time.process_time() - start
-
-    scores, seconds = (
-        dict.fromkeys(methods, Score(np.zeros((classes + 1, classes)))),
-        dict.fromkeys(methods, 0.0),
+    start, some = time.process_time(), slice(arguments.baseline_photos)
+    methods["baseline"] = (linear_head if arguments.network else boosting)(
+        images[some], labels[some], classes
     )
+    learning["baseline"] = time.process_time() - start
+
+    scores, seconds = dict.fromkeys(methods, Score(np.zeros((classes + 1, classes)))), defaultdict(list)
     for method in methods.values():
         method(images[0])  # compiles
-    for image, truth in zip(test.images, test.labels, strict=True):
-        for name, method in methods.items():
+    every = len(test.images) // (arguments.baseline_photos or len(test.images))
+    for number, (image, truth) in enumerate(zip(test.images, test.labels, strict=True)):
+        for name in (name for name in methods if name != "baseline" or number % every == 0):
             start = time.process_time()
-            answer = method(image)
-            seconds[name] += (time.process_time() - start) / len(test.images)
+            answer = methods[name](image)
+            seconds[name].append(time.process_time() - start)
             scores[name] += Score.of_pixels(answer, truth, classes)
+    results = {}
     for name, score in scores.items():
-        taught = f", learned in {learning[name]:.0f} CPU s" if name in learning else ""
+        results[name] = {"cpu_s": round(np.mean(seconds[name]), 4)}
+        if name != "baseline" or not arguments.baseline_photos:
+            results[name] |= {"mean_iou": round(score.mean_iou, 4), "learn_cpu_s": learning.get(name)}
+        print(folder.name, name, results[name], flush=True)
+    print("  all share:", ", ".join(teacher.classifier.shared))
+    for name, expert, iou in zip(
+        train.classes, interpreters["apercu"].experts, scores["apercu"].iou, strict=True
+    ):
         print(
-            f"{folder.name} {name:15} mean IoU {score.mean_iou:.3f}, {1e3 * seconds[name]:.0f} ms{taught}",
-            flush=True,
+            f"  {name} {iou:.2f}:",
+            "; ".join(", ".join(s.verifiers) or "-" for s in expert.strategies.values()),
         )
-    for name, expert in zip(train.classes, interpreters["apercu"].experts, strict=True):
-        print(
-            f"  {name}: "
-            + "; ".join(", ".join(screen.verifiers) or "-" for screen in expert.strategies.values())
-        )
-    return {
-        name: score.to_document(train.classes) | {"cpu_s": seconds[name], "learn_cpu_s": learning.get(name)}
-        for name, score in scores.items()
-    }
+    return results
 
 
 def main():
@@ -190,7 +190,7 @@ def main():
     )
     parser.add_argument("--train-images", type=int, default=100)
     parser.add_argument("--network", action="store_true")
-    parser.add_argument("--no-baseline", action="store_true")
+    parser.add_argument("--baseline-photos", type=int, metavar="N", help="only time the baseline, on so few")
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
     if arguments.network:

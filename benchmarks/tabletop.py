@@ -191,7 +191,7 @@ def lay_table(rng, known):
 
 
 def photograph(placed, rng):
-    """A noisy frame of the table, the floor and a wall; each pixel's object; and each object's whole outline."""
+    """A noisy frame of the table, the floor and a wall; each pixel's object; and their whole outlines."""
     distance, elevation = rng.uniform(0.85, 1.1), rng.uniform(25, 55)
     turn = rotation_about(Z, rng.uniform(-0.4, 0.4)) @ rotation_about(X, np.radians(-90 - elevation))
     camera_from_table = inverse(

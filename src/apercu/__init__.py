@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from apercu.io.frames import read_frame as read_frame
     from apercu.io.images import read_color as read_color
     from apercu.io.images import read_depth as read_depth
+    from apercu.io.labelled_photos import read_labelled_photos as read_labelled_photos
     from apercu.io.shapes import read_cloud as read_cloud
     from apercu.io.shapes import read_mesh as read_mesh
     from apercu.pose.found import Findings as Findings
@@ -63,6 +64,7 @@ _HOMES = {
     "io.cameras": ("read_camera",),
     "io.frames": ("read_frame",),
     "io.images": ("read_color", "read_depth"),
+    "io.labelled_photos": ("read_labelled_photos",),
     "io.shapes": ("read_cloud", "read_mesh"),
     "engine.belief": ("Belief",),
     "engine.sources": ("generator", "selector", "verifier"),

@@ -31,6 +31,4 @@ def run(arguments: Namespace) -> None:
         return
     print_scene(demo.scene)
     learned = f"Learned from {demo.interpreter.photos} painted streets"
-    say(
-        f"{learned}. Mean IoU on {TEST_PHOTOS} others is {demo.score.mean_iou:.2f}; the table is the last of them."
-    )
+    say(f"{learned}. Mean IoU on {TEST_PHOTOS} others is {demo.score.mean_iou:.2f}; above is the last.")

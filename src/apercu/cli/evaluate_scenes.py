@@ -29,5 +29,6 @@ def evaluate_interpreter(interpreter: Any, arguments: Namespace) -> None:
         return
     print_table(["class", "IoU"], facts["iou"].items(), digits=3)
     say(
-        f"On {len(photos.images)} photos, mean IoU is {score.mean_iou:.3f} and pixel accuracy {score.pixel_accuracy:.3f}."
+        f"On {len(photos.images)} photos, mean IoU is {score.mean_iou:.3f} "
+        f"and pixel accuracy {score.pixel_accuracy:.3f}."
     )

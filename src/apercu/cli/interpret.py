@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "files",
         nargs="*",
         metavar="FILE",
-        help="a saved interpreter and then photos; or, with --depth, a saved locator, shape classifier or both",
+        help="a saved interpreter and then photos; or, with --depth, a locator, a shape classifier or both",
     )
     parser.add_argument(
         "--labels", metavar="PNG", help="write each pixel's class; a folder for several photos"
@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--schemas", metavar="FILE", help="hierarchy and evidence in place of those written before"
     )
+    parser.add_argument("--network-from", metavar="NAME", help="a folder that holds its network's weights")
     parser.add_argument("--explain", type=int, metavar="ID", help="show the evidence for one hypothesis")
     table = parser.add_argument_group("a tabletop")
     table.add_argument("--depth", metavar="FILE", help="a depth image")
@@ -79,6 +80,7 @@ def _photos(arguments: Namespace) -> list[dict[str, Any]]:
     outputs = _outputs(arguments, photos, [*arguments.files, arguments.schemas])
     interpreter, results = load(saved, kind="interpreter"), []
     interpreter = interpreter.with_schemas(arguments.schemas) if arguments.schemas else interpreter
+    interpreter = interpreter.with_network(arguments.network_from) if arguments.network_from else interpreter
     for photo, paths in zip(photos, outputs, strict=True):
         image = read_color(photo)
         if len(photos) > 1 and not arguments.json:

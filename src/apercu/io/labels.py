@@ -39,6 +39,8 @@ def read_classes(path: PathLike) -> dict[Code, str]:
     with reading(path, "a list of classes", 1 << 20) as file:
         text = file.read_text("utf-8-sig")
         entries = _json_classes(parsed_json(text)) if file.suffix.lower() == ".json" else _text_classes(text)
+        if file.suffix.lower() != ".json" and len({name for name, _ in entries}) == 1 < len(entries):
+            entries = [(line.strip(), None) for line in text.splitlines() if line.strip()]  # lane 1, lane 2
         if all(code is None for _, code in entries):
             names = [name for name, _ in entries if name != "__ignore__"]  # LabelMe's, which it numbers -1
             entries = list(zip(names, range(len(names)), strict=True))
@@ -115,7 +117,9 @@ def read_mask(path: PathLike, numbers: dict[Code, int]) -> Array:
             seen, counts = np.unique(values[stray], return_counts=True)
             what = f"colour #{seen[counts.argmax()]:06x}" if by_colour else f"number {seen[counts.argmax()]}"
             raise InputError(f'holds the {what}, which no class has; list it, as "void" if it is unlabelled')
-        return np.where(stray | clear, UNLABELLED, np.uint8([table[code] for code in codes.tolist()])[places])
+        return np.where(
+            stray | clear, UNLABELLED, np.array([table[code] for code in codes.tolist()], np.uint8)[places]
+        )
 
 
 def _labelme(file: Path) -> dict[str, Any]:

@@ -90,8 +90,9 @@ def hypothesis_lines(scene: Scene, number: int) -> Iterator[str]:
     def named(other: int) -> str:
         return f"{other} {scene.hypotheses[other].name}"
 
-    yield f"{named(number)}: {found.belief}, confidence {found.confidence:.2f}, {found.area} pixels in {found.box}"
-    yield from (f"  is a {kind}" for kind in found.kinds)
+    yield f"{named(number)}: {found.belief}, confidence {found.confidence:.2f}"
+    yield f"  {found.area} pixels in {found.box}"
+    yield from (f"  a kind of {kind}" for kind in found.kinds)
     if found.whole is not None:
         yield f"  part of {named(found.whole)}"
     if found.parts:

@@ -14,16 +14,20 @@ DIRECTIONS = 8
 PATTERNS = 8
 _TEXTURE = DIRECTIONS + PATTERNS
 _LEVELS = 3
-_NEAR = np.float32([(0, 0, 8, 8), (0, 0, 20, 20), (0, 0, 6, 32), (0, 0, 40, 6)])
-_FAR = np.float32(
+_NEAR = np.array([(0, 0, 8, 8), (0, 0, 20, 20), (0, 0, 6, 32), (0, 0, 40, 6)], np.float32)
+_FAR = np.array(
     [
         *((0, 0, half, half) for half in (14, 48, 1000)),
         (0, 0, 6, 48),
         (0, 0, 1000, 8),
-        *((x * far, y * far, half, half) for far, half in ((12, 6), (28, 12), (72, 28)) for x, y in
-          ((0, -1), (0, 1), (-1, 0), (1, 0))),
-    ]
-)  # fmt: skip
+        *(
+            (x * far, y * far, half, half)
+            for far, half in ((12, 6), (28, 12), (72, 28))
+            for x, y in ((0, -1), (0, 1), (-1, 0), (1, 0))
+        ),
+    ],
+    np.float32,
+)
 
 
 def numbered(name: str, count: int) -> list[str]:
@@ -108,7 +112,7 @@ def _textures(image: Array, index: Array, stride: int, count: int) -> tuple[Arra
 
 @shared_setup
 def texture_maps(context: Context) -> tuple[Array, Array]:
-    """At each of three sizes, the mean texture of (regions, sizes, kinds) and (rows, columns, sizes, kinds)."""
+    """Mean texture, as (regions, sizes, kinds) and (rows, columns, sizes, kinds)."""
     found = regions(context)
     height, width = light(context, 2).shape
     by_region, by_cell = [], []

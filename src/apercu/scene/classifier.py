@@ -23,6 +23,7 @@ from apercu.scene.structure import lines, outline, reach
 
 SHARED = (place, colour, texture, near_texture, surround)
 FURTHER = (lines, reach, outline)
+SAVED_AS = np.float16  # of the first layers, which are most of a saved file
 REGION_SOURCES = {source.name: source for source in (*SHARED, *FURTHER, *NETWORK_SOURCES)}
 
 
@@ -44,8 +45,6 @@ class Input:
 
     def standard(self, measures: Array, out: Array, start: int = 0) -> None:
         """Writes them, in standard deviations, to the columns of `out` from `start`."""
-        if not measures.shape[1] == len(self.mean) == len(self.scale) == len(self.weights):
-            raise InputError("the interpreter does not fit its sources' measures; learn it again")
         _standardise(measures, self.mean, self.scale, out, start)
 
 
@@ -99,7 +98,10 @@ class RegionClassifier:
 
     def to_document(self) -> dict[str, Any]:
         return {
-            "inputs": {name: vars(given) for name, given in self.inputs.items()},
+            "inputs": {
+                name: vars(given) | {"weights": given.weights.astype(SAVED_AS)}
+                for name, given in self.inputs.items()
+            },
             "versions": {name: REGION_SOURCES[name].version for name in self.inputs},
             "shared": self.shared,
             "members": [vars(member) for member in self.members],
@@ -113,8 +115,18 @@ class RegionClassifier:
                 raise InputError(
                     f"the interpreter needs version {version} of source '{name}'; upgrade apercu"
                 )
-        inputs = {name: Input(**given) for name, given in document["inputs"].items()}
+        inputs = {
+            name: Input(given["mean"], given["scale"], given["weights"].astype(np.float32))
+            for name, given in document["inputs"].items()
+        }
         members = [Perceptron(**member) for member in document["members"]]
+        widths = {len(members) * len(member.biases[0]) for member in members}
+        for name, given in inputs.items():  # the kernels trust these sizes
+            size = (len(REGION_SOURCES[name].names),)
+            if not given.mean.shape == given.scale.shape == size or {given.weights.shape} != {
+                (*size, w) for w in widths
+            }:
+                raise ValueError(f"the weights of '{name}' have the wrong shape")
         return cls(inputs, tuple(document["shared"]), members, document["knows"])
 
 

@@ -10,9 +10,9 @@ from apercu.learning.verdicts import logistic
 from apercu.scene.objects import basis
 from apercu.scene.schemas import Evidence
 
-# Log-odds at which each step of the five-point scale begins, continued at both ends.
-_LOG_ODDS = np.array([-32.94, -2.94, 0.0, 1.39, 2.94, 17.94])
-_STEPS = np.array([-9.0, 1, 2, 3, 4, 14])
+# Log-odds at which each step of the five-point scale begins, and at which the last one ends.
+_LOG_ODDS = np.array([-7, -np.log(19), 0, np.log(4), np.log(19), 7])
+_STEPS = np.array([0.001, 1, 2, 3, 4, 4.999])
 MIN_OBJECTS = 12
 MAX_SECONDARY = 3
 LEAST_GAIN = 1.0  # nats, in each fold

@@ -65,7 +65,7 @@ class Expert:
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Expert":
         strategies = {name: Screen.from_document(screen) for name, screen in document["strategies"].items()}
-        return cls(**document | {"strategies": strategies})
+        return cls(document["predictors"], strategies, document["handicap"], document["calibration"])
 
 
 class Instance:

@@ -108,7 +108,7 @@ class Interpreter:
         """Schema instances run on the threads of `pool`, if one is given. The result is the same."""
         image = checked_photo(image)
         with serial_libraries():
-            inputs = {"classifier": self.classifier, "network": self.network, "asked": {}}
+            inputs: dict[str, Any] = {"classifier": self.classifier, "network": self.network, "asked": {}}
             context = Context(
                 ["photo", "network"], image=at_working_size(image, self.working_pixels), **inputs
             )
@@ -137,7 +137,7 @@ class Interpreter:
         return score
 
     def with_schemas(self, schemas: PathLike | Iterable[Schema]) -> "Interpreter":
-        """With these in place of any written before. Hierarchy and evidence apply at once, with no learning."""
+        """With these in place of any written before. Hierarchy and evidence apply at once."""
         hierarchy = _check(Hierarchy(self.classes, as_schemas(schemas), self.schemas.learned))
         for name in self.classes:
             if hierarchy[name].sources not in (None, self.schemas[name].sources):
@@ -145,6 +145,10 @@ class Interpreter:
                     f"the sources of '{name}' can change only by learning; learn with these schemas"
                 )
         return replace(self, schemas=hierarchy)
+
+    def with_network(self, name: PathLike) -> "Interpreter":
+        """With its network's weights read from another folder, or another name on Hugging Face."""
+        return replace(self, network=self.network and Network(os.fspath(name), self.network.digest))
 
     def save(self, path: PathLike) -> None:
         write_document(path, "interpreter", self.to_document())

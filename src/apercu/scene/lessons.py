@@ -13,7 +13,7 @@ from apercu.engine.context import Context
 from apercu.engine.sources import Verifier
 from apercu.engine.workbench import Workbench
 from apercu.learning.perceptron import UNIT, stored_form, train
-from apercu.scene.classifier import FURTHER, SHARED, Input, RegionClassifier
+from apercu.scene.classifier import FURTHER, SAVED_AS, SHARED, Input, RegionClassifier
 from apercu.scene.network import NETWORK_SOURCES, Network, network_features
 from apercu.scene.photos import varied
 from apercu.scene.regions import memo_of, regions, superpixels
@@ -24,7 +24,7 @@ BALANCE = 0.4  # a class weighs as its pixels to the power 1 - BALANCE
 VIEWS, VIEWS_WITH_NETWORK, MAX_VIEWS_EACH = 300, 200, 20
 MAX_ROWS, MAX_ROWS_EACH = 240_000, 600
 TRIAL_PHOTOS, MAX_PHOTOS = 36, 100  # that choose a network, and that teach the schemas
-IOU_A_DOUBLING = 0.008  # what twice the time must buy
+IOU_A_DOUBLING = 0.015  # what twice the time must buy
 _MIRROR = 4  # inputs that tell a mirrored view, since traffic keeps to one side and writing runs one way
 
 Progress = Callable[[str, int, int], None]
@@ -58,6 +58,11 @@ class Course:
         """Of each photo. Neighbours in the list stay together, since they are often frames of one video."""
         count = len(self.images)
         return np.arange(count) * FOLDS * int(np.clip(count // 20, 1, 5)) // count % FOLDS
+
+    @property
+    def steps(self) -> int:
+        """Of training: about 1,700 for a hundred photos."""
+        return int(np.clip(0.42 * np.sqrt(self.pixels.sum()), 100, 4000))
 
     @property
     def validates(self) -> bool:
@@ -159,7 +164,7 @@ class _Sampler:
             )
 
         firsts, members = zip(*course.each(stage, member, range(FOLDS)), strict=True)
-        parts = np.split(np.hstack(firsts), np.cumsum(sizes))
+        parts = np.split(np.hstack(firsts).astype(SAVED_AS).astype(np.float32), np.cumsum(sizes))
         inputs = {name: Input(*self.scales[name], part) for name, part in zip(names, parts, strict=False)}
         knows = np.array([sample.counts[rows].any(0) for rows in taught])
         return RegionClassifier(inputs, tuple(names), members, knows)
@@ -207,7 +212,9 @@ def _network_trials(sampler: _Sampler) -> list[Trial]:
     trials = []
     for extra in ([], *([source.name] for source in NETWORK_SOURCES)):
         names, what = plain + extra, extra[0] if extra else "no network"
-        score = sampler.tried(sampler.committee(f"trying {what}", sample, names, 400), sample)(names)[0]
+        score = sampler.tried(
+            sampler.committee(f"trying {what}", sample, names, min(sampler.course.steps, 400)), sample
+        )(names)[0]
         trials.append(Trial(what, score, sum(sampler.seconds[name] for name in names), False))
     best = max(trials, key=lambda trial: trial.mean_iou - IOU_A_DOUBLING * np.log2(trial.seconds))
     return [replace(trial, chosen=trial is best) for trial in trials]
@@ -225,9 +232,8 @@ def learn_classifier(course: Course) -> tuple[RegionClassifier, list[Trial]]:
         np.clip((VIEWS_WITH_NETWORK if network else VIEWS) // count, 1, MAX_VIEWS_EACH // (1 + len(network)))
     )
     sample = sampler.sample("measuring regions", sources, range(count), views)
-    steps = int(np.clip(1.2 * np.sqrt(course.pixels.sum() / 8), 200, 4000))
     classifier = sampler.committee(
-        "training the classifier", sample, [source.name for source in sources], steps
+        "training the classifier", sample, [source.name for source in sources], course.steps
     )
 
     names = list(classifier.inputs)

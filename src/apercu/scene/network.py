@@ -25,7 +25,7 @@ DEFAULT_NETWORK = "facebook/dinov2-small"
 SIZES = (224, 336, 476)  # the long side of a 4:3 photo, as the network sees it
 CHANNELS, PATCH = 384, 14
 _FILES = ("config.json", "model.safetensors")
-_MEAN, _DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406], np.float32), np.array([0.229, 0.224, 0.225], np.float32)
 
 
 def _torch() -> Any:
@@ -85,7 +85,7 @@ class Network:
                     "holds other weights than the interpreter learned with; restore them, or learn again"
                 )
             self.digest, weights = digest, load_file(file)
-        abilities = getattr(torch.cpu, "get_capabilities", dict)()
+        abilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
         kind = torch.bfloat16 if abilities.get("avx512_bf16") or abilities.get("amx_bf16") else torch.float32
         matrices = ("query.", "key.", "value.", "dense.", "mlp.", "projection.")
         return config, {
@@ -99,15 +99,20 @@ class Network:
         return self
 
     def features(self, image: Array, size: int) -> Array:
-        """(rows, columns, channels), one vector a patch. Any shape of photo gets the same number of patches."""
+        """(rows, columns, channels), one vector a patch. Any shape of photo gets as many patches."""
         scale = size / PATCH * np.sqrt(0.75 / (image.shape[0] * image.shape[1]))
         rows, columns = (max(round(side * scale), 1) for side in image.shape[:2])
         pixels = cv2.resize(image, (columns * PATCH, rows * PATCH), interpolation=cv2.INTER_AREA)
         pixels = (pixels / np.float32(255) - _MEAN) / _DEVIATION
         patches = pixels.reshape(rows, PATCH, columns, PATCH, 3).transpose(0, 2, 4, 1, 3)
         torch = _torch()
-        with torch.inference_mode():
-            tokens = self._encoded(torch.from_numpy(patches.reshape(rows * columns, -1)), (rows, columns))
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)  # as in `threads`: more would mostly wait
+        try:
+            with torch.inference_mode():
+                tokens = self._encoded(torch.from_numpy(patches.reshape(rows * columns, -1)), (rows, columns))
+        finally:
+            torch.set_num_threads(threads)
         return tokens[1:].numpy().reshape(rows, columns, CHANNELS)
 
     def _encoded(self, patches: Any, grid: tuple[int, int]) -> Any:

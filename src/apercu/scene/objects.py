@@ -92,7 +92,7 @@ class Objects:
 
 
 def contest(context: Context, board: Blackboard, handicaps: Array, barred: Array | bool = False) -> Objects:
-    """Gives each region to the class with the best claim, leaving out (regions, classes) that are `barred`."""
+    """Gives each region to the class with the best claim, but for the `barred` (regions, classes)."""
     claims = np.where(barred | (board.chances < 1e-8), -np.inf, np.log(board.chances + 1e-30) + handicaps)
     winner = claims.argmax(1)
     each = np.arange(len(winner)), winner

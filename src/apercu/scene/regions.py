@@ -44,7 +44,7 @@ def lab(context: Context) -> Array:
 
 @shared_setup
 def light(context: Context, level: int) -> Array:
-    """Brightness, halved in size `level` times. Its scale is nearly logarithmic, so exposure hardly matters."""
+    """Brightness, halved in size `level` times. It is nearly logarithmic, so exposure hardly matters."""
     if level:
         return halved(light(context, level - 1))
     return cv2.LUT(cv2.extractChannel(lab(context), 0), np.log(np.arange(256, dtype=np.float32) + 30) * 40)
@@ -111,7 +111,9 @@ def regions(context: Context) -> Regions:
     used = totals[:, 5] > 0
     means = totals[used] / totals[used, 5:]
     index = index if used.all() else (np.cumsum(used, dtype=np.int32) - 1)[index]
-    return Regions(index, totals[used, 5], means[:, :2].copy(), means[:, 2:5] / np.float32([1, 1.5, 1.5]))
+    return Regions(
+        index, totals[used, 5], means[:, :2].copy(), means[:, 2:5] / np.array([1, 1.5, 1.5], np.float32)
+    )
 
 
 @generator("region", needs=["photo"], general=True)
@@ -130,13 +132,13 @@ def _means(index: Array, maps: Array, stride: int, centre: Array) -> Array:
             counts[n] += 1
             for channel in range(channels):
                 sums[n, channel] += maps[row, column, channel]
-    for n in range(len(centre)):
+    for k in range(len(centre)):
         row, column = (
-            min(int(centre[n, 1]) // stride, height - 1),
-            min(int(centre[n, 0]) // stride, width - 1),
+            min(int(centre[k, 1]) // stride, height - 1),
+            min(int(centre[k, 0]) // stride, width - 1),
         )
         for channel in range(channels):
-            sums[n, channel] = sums[n, channel] / counts[n] if counts[n] else maps[row, column, channel]
+            sums[k, channel] = sums[k, channel] / counts[k] if counts[k] else maps[row, column, channel]
     return sums
 
 

@@ -111,7 +111,7 @@ def belief_sums(context: Context) -> Array:
 
 @shared_setup
 def beliefs_at(context: Context, place: str) -> Array:
-    box = np.float32([PLACES[place][1:]]) / _COARSE
+    box = np.array([PLACES[place][1:]], np.float32) / _COARSE
     means = box_means(belief_sums(context), regions(context).centre / _COARSE, box)[:, 0]
     return 3 * np.sqrt(np.maximum(means[:, :-1], 0) / (means[:, -1:] + 1e-3))
 

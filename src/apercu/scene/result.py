@@ -50,10 +50,10 @@ class Scene:
     def mask(self, hypothesis: Hypothesis | int) -> Array:
         """(h, w) booleans. A scene's pixels are those of its parts."""
         number = self._number(hypothesis)
-        own = self.owners == number
-        return (
-            own if own.any() else np.logical_or.reduce([own, *map(self.mask, self.hypotheses[number].parts)])
-        )
+        ids = [number]
+        for whole in ids if self.hypotheses[number].name not in self.classes else ():
+            ids += self.hypotheses[whole].parts
+        return np.isin(self.owners, ids)
 
     def evidence(self, hypothesis: Hypothesis | int) -> list[Finding]:
         return self._evidence(self._number(hypothesis))

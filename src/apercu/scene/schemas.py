@@ -17,6 +17,7 @@ from apercu.errors import InputError
 from apercu.io.files import reading
 
 MAX_SCHEMAS = 1000
+_NO_MEASURE: dict[str, Any] = {"measure": None}  # which `Evidence` refuses in words
 
 
 def unknown(word: str, kind: str, known: Iterable[str]) -> InputError:
@@ -94,9 +95,7 @@ class Schema:
         given = _known_fields(cls, document)
         for name in ("key", "secondary"):
             if isinstance(given.get(name), list):
-                given[name] = [
-                    Evidence(**{"measure": None} | _known_fields(Evidence, t)) for t in given[name]
-                ]
+                given[name] = [Evidence(**_NO_MEASURE | _known_fields(Evidence, t)) for t in given[name]]
         return cls(**given)
 
 
@@ -123,6 +122,11 @@ class Hierarchy(Mapping[str, Schema]):
         named = {name for schema in self.written for name in (schema.is_a, schema.part_of) if name}
         for name in sorted(own.keys() - named - set(classes)):
             raise unknown(name, "a labelled class, nor named by any is_a or part_of", [*classes, *named])
+        for name in sorted(named - own.keys() - set(classes)):
+            for likely in get_close_matches(name.lower(), classes, 1, 0.85):
+                raise InputError(
+                    f"'{name}' is not a class; did you mean '{likely}'? If not, give it a schema"
+                )
         complete = {}
         for name in [*classes, *sorted(named)]:
             schema = own.get(name, Schema(name))

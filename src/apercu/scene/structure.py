@@ -11,20 +11,22 @@ from apercu.engine.store import Rows
 from apercu.scene.appearance import numbered, texture_maps
 from apercu.scene.regions import borders, box_means, cells_of, half_lab, integral, light, regions
 
-_FRAME = np.float32([(0, 0, 12, 12), (-10, 0, 8, 6), (10, 0, 8, 6), (0, -12, 6, 10), (0, 12, 6, 10)])
-_RAYS = np.int32([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
-_CONTRASTS = np.float32([0.08, 0.25])
+_FRAME = np.array(
+    [(0, 0, 12, 12), (-10, 0, 8, 6), (10, 0, 8, 6), (0, -12, 6, 10), (0, 12, 6, 10)], np.float32
+)
+_RAYS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)], np.int32)
+_CONTRASTS = np.array([0.08, 0.25], np.float32)
 _MERGES = (150.0, 800.0, 4000.0)
 
 
 @shared_setup
 def line_maps(context: Context) -> Array:
-    """At half size: short and long straight edges of each sign, and thin and thick bars, upright and level."""
+    """At half size: short and long edges of each sign, and thin and thick bars, upright and level."""
     image, maps = light(context, 1), []
     edge, thin, thick = (
-        np.float32([-1, 0, 1]),
-        np.float32([-1, 0, 2, 0, -1]),
-        np.float32([-1, -1, 0, 1, 2, 1, 0, -1, -1]) / 2,
+        np.array([-1, 0, 1], np.float32),
+        np.array([-1, 0, 2, 0, -1], np.float32),
+        np.array([-1, -1, 0, 1, 2, 1, 0, -1, -1], np.float32) / 2,
     )
     for length, across in ((7, edge), (21, edge), (15, thin), (15, thick)):
         along = np.full(length, 1 / length, np.float32)
@@ -140,7 +142,7 @@ def group_summary(group: Array, weight: Array, values: Array) -> tuple[Array, Ar
 def outline(context: Context, rows: Rows) -> Array:
     """Size, extent, fill, colour and texture of the larger segments that the region belongs to."""
     found, which = regions(context), rows["region"]
-    where = found.centre / np.float32(found.index.shape[::-1])
+    where = found.centre / np.array(found.index.shape[::-1], np.float32)
     values = np.hstack([where, found.colour / 255, texture_maps(context)[0][:, 1, [0, 2, 4, 6, 8, 15]]])
     measures = []
     for segment in segments(context):

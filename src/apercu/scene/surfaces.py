@@ -141,7 +141,7 @@ def large_planes(grid: Cells, free: Array) -> list[Plane]:
 
 
 def bearing_planes(grid: Cells, planes: list[Plane], up: Array | None) -> list[Plane]:
-    """Those that are level, lowest first. Unless `up` is known, it is that of the plane that most things touch."""
+    """The level ones, lowest first. Without `up`, the plane that most things touch is level."""
     if up is None:
         loose = np.logical_and.reduce(
             [grid.points[:, 2] > 0, *(abs(p.heights(grid.points)) > grid.slack for p in planes)]
@@ -161,7 +161,7 @@ def bearing_planes(grid: Cells, planes: list[Plane], up: Array | None) -> list[P
 
 
 def lumps(grid: Cells, plane: Plane, numbers: Array, gap: int = 1) -> list[Array]:
-    """Cells, by number, in groups that are joined when seen from above, over a `gap` of about so many cells."""
+    """Cells, by number, in groups that are joined when seen from above, over a `gap` of so many cells."""
     if not len(numbers):
         return []
     places = plane.plan(grid.points[numbers])

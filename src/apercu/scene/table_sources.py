@@ -1,4 +1,4 @@
-"""The knowledge sources of a tabletop. Two of them are whole recognisers: a locator and a shape classifier."""
+"""The sources of a tabletop. Two of them are whole recognisers: a locator and a shape classifier."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,6 +59,14 @@ def unclaimed(context: Context) -> Array:
         nearest = grid.dilated(depths, 2)
         free &= ~own & (abs(grid.points[:, 2] - nearest) > 2 * grid.slack)
     return free
+
+
+@shared_setup
+def fringes(context: Context) -> Array:
+    """The cells just round known objects, where a sensor smears them."""
+    grid = cells(context)
+    known = np.concatenate([np.empty(0, int), *(thing.cells for thing in located(context))])
+    return grid.grown(np.bincount(known, minlength=len(grid.points)) > 0, 4)
 
 
 @shared_setup
@@ -178,7 +186,7 @@ def convex_parts(context: Context) -> Array:
 
 @generator("thing", inputs=["thing"], needs=["depth"])
 def pieces(context: Context, wholes: Rows) -> dict[str, Array]:
-    """The rival reading of a lump: things that nearly touch, that are stacked, or that are convex and touch."""
+    """The rival reading of a lump: things that nearly touch, are stacked, or are convex and touch."""
     things = []
     for whole in wholes["thing"]:
         plane, how = whole.surface, "gap"
@@ -199,12 +207,13 @@ def _upright(context: Context, thing: Thing) -> Array:
 
 @verifier("thing", measures=["likeness", "likest class"], needs=["depth", "classifier"])
 def likeness(context: Context, rows: Rows) -> Array:
-    """How like its likest class the surface is, as a share of what the `ShapeClassifier` calls familiar."""
-    cascade = context.cascade
-    scored = (cascade.surface_scores(Given(_upright(context, thing)).observed) for thing in rows["thing"])
-    return np.array(
-        [(best / max(cascade.calibration.least_likeness, 0.05), scores.argmax()) for scores, best in scored]
-    )
+    """How like one class the surface is, and no other; 1 is what the `ShapeClassifier` calls familiar."""
+    cascade, measures = context.cascade, []
+    for thing in rows["thing"]:
+        scores, best = cascade.surface_scores(Given(_upright(context, thing)).observed)
+        chance = 1 / np.exp(scores - scores.max()).sum()
+        measures.append((best * chance / max(cascade.calibration.least_likeness, 0.05), scores.argmax()))
+    return np.array(measures)
 
 
 @generator("classified", inputs=["thing"], needs=["depth", "classifier"])
@@ -248,8 +257,9 @@ def whole_or_pieces(context: Context, rows: Rows) -> Array:
             return [whole] if like and not best else rivals
         return [whole] if not rivals or like > best or (how == "shelf" and not best) else rivals
 
+    kept = (part for thing in things if thing.whole is None for part in reading(thing))
     return np.array(
-        [things.index(kept) for thing in things if thing.whole is None for kept in reading(thing)]
+        [things.index(thing) for thing in kept if fringes(context)[thing.cells].mean() < 0.7], int
     )
 
 

@@ -126,7 +126,7 @@ class Tabletop:
             hypotheses.append(
                 Hypothesis(number, post.name, *facts, relations=tuple(post.relations), position=(x, y, z))
             )
-        numbers = np.uint8([*(self.classes.index(post.name) for post in posts), UNLABELLED])
+        numbers = np.array([*(self.classes.index(post.name) for post in posts), UNLABELLED], np.uint8)
         return Scene(
             self.classes,
             enlarged(numbers[owner]),
@@ -176,7 +176,7 @@ def _fill_seams(grid: Cells, owner: Array) -> None:
 
 
 def _occlusions(grid: Cells, owner: Array, objects: range) -> list[tuple[int, int]]:
-    """Pairs of objects, front then back, between which depth jumps. A sensor may lose a few cells at the jump."""
+    """Pairs of objects, front then back, between which depth jumps. A few cells may be lost there."""
     depth, size = grid.points[:, 2], objects.stop
     seen = np.flatnonzero((owner >= objects.start) & (owner < size) & (depth > 0))
     votes = np.zeros((size, size))

@@ -53,7 +53,7 @@ def learn_wholes(course: Course) -> list[Schema]:
         if (
             around[whole] > ENCLOSED * around.sum()
             and not is_backdrop[whole]
-            and pixels[whole] > 3 * pixels[part]
+            and pixels[whole] > 1.5 * pixels[part]
         ):
             wholes[part] = course.classes[whole]
         elif (
@@ -215,15 +215,15 @@ class Teacher:
             )
             measures, known = measured(objects, sources), labelled > objects.area / 2
             facts = objects.section, own > labelled / 2, regret, np.full(len(own), seen.fold)
-            parts.append(np.float32([*facts, *measures.values()])[:, known])
+            parts.append(np.array([*facts, *measures.values()], np.float32)[:, known])
         section, right, regret, fold, *columns = np.hstack(parts)
         learned = []
         for number, name in enumerate(classes):
             rows, folds = section == number, fold.astype(int)
-            own = {measure: column[rows] for measure, column in zip(measures, columns, strict=True)}
-            key = learn_key(own, right[rows], regret[rows], folds[rows])
-            rows[rows] = kept = ~fails(key, own)
-            own = {measure: column[kept] for measure, column in own.items()}
-            calibration, secondary = learn_confidence(own, right[rows], folds[rows])
+            its = {measure: column[rows] for measure, column in zip(measures, columns, strict=True)}
+            key = learn_key(its, right[rows], regret[rows], folds[rows])
+            rows[rows] = kept = ~fails(key, its)
+            its = {measure: column[kept] for measure, column in its.items()}
+            calibration, secondary = learn_confidence(its, right[rows], folds[rows])
             learned.append((Schema(name, key=key, secondary=secondary), calibration))
         return learned
