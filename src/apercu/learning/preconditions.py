@@ -74,7 +74,7 @@ class Preconditions:
                     ancestors = np.bincount(parents[self.right[n]], minlength=len(rows.case)) > 0
                 self._ancestors[n, place] = ancestors
                 self.right[source] = self.right[source] | ancestors
-        self.of = cache(self._learned)
+        self.of, self.leniencies = cache(self._learned), cache(self._leniencies)
 
     def inputs(self, link: int) -> tuple[int, ...]:
         return (~link,) if link < 0 else self.record.links[link].inputs
@@ -82,8 +82,12 @@ class Preconditions:
     def parents(self, link: int) -> list[Array | None]:
         return [np.arange(len(self.right[~link]))] if link < 0 else self.record.yields[link].parents
 
-    def leniencies(self, link: int) -> tuple[int, ...]:
-        return (STRICT, LENIENT) if any(p is not None for p in self.parents(link)) else (LENIENT,)
+    def _leniencies(self, link: int) -> tuple[int, ...]:
+        """Only those that differ, or the normal form would count one route many times."""
+        strict, lenient = (
+            [(c.selector, c.keep, c.tree) for c in self.of(Literal(link, own))] for own in (STRICT, LENIENT)
+        )
+        return (LENIENT,) if strict == lenient else (STRICT, LENIENT)
 
     def _learned(self, literal: Literal) -> list[Precondition]:
         return [self._on_argument(literal, place) for place in range(len(self.inputs(literal.link)))]
@@ -92,10 +96,18 @@ class Preconditions:
         source, coverage = self.inputs(literal.link)[place], COVERAGES[literal.leniency]
         made, whole = self.record.yields[source], self.parents(literal.link)[place] is None
         ancestors = self._ancestors[literal.link, place] & self.train[made.case] & (not whole)
-        selector, keep, firsts = min(
-            (self._selection(made, name, ancestors, coverage) for name in made.ranks),
-            key=lambda option: option[1],
-        )
+
+        def demerit(option: tuple[str, int, Array]) -> tuple[float, float]:
+            """The share of right ancestors that a selection loses, beyond what it may; then its seconds."""
+            name, keep, firsts = option
+            lost = (made.ranks[name][firsts] >= keep).sum() / max(len(firsts), 1)
+            reads = self.record.catalog.selectors[name].reads if name else ()
+            choosing = sum(self.record.price(each, made.rows_out).sum() for each in (name, *reads))
+            onward = self._onward(literal.link, per_call(made, made.ranks[name] < keep), set(reads))
+            return max(lost, 1 - coverage), choosing + onward
+
+        options = [self._selection(made, name, ancestors, coverage) for name in made.ranks]
+        selector, keep, firsts = min(options, key=demerit) if len(options) > 1 else options[0]
         selected = made.ranks[selector] < keep
         tree: Tree = True
         if len(firsts) >= MIN_ANCESTORS:
@@ -121,6 +133,8 @@ class Preconditions:
         """Each verifier's most telling measure, cut into three values."""
         tests = []
         for name, measures in made.measures.items():
+            if name in self.record.failures:
+                continue
             options = []
             for measure, column in zip(self.record.catalog.verifiers[name].names, measures.T, strict=True):
                 known = firsts[np.isfinite(column[firsts])]
