@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from apercu.engine.belief import Belief as Belief
+    from apercu.engine.context import Context as Context
+    from apercu.engine.context import setup as setup
+    from apercu.engine.sources import Measure as Measure
     from apercu.engine.sources import generator as generator
     from apercu.engine.sources import selector as selector
     from apercu.engine.sources import verifier as verifier
@@ -26,11 +29,14 @@ if TYPE_CHECKING:
     from apercu.io.labelled_photos import read_labelled_photos as read_labelled_photos
     from apercu.io.shapes import read_cloud as read_cloud
     from apercu.io.shapes import read_mesh as read_mesh
+    from apercu.learning.record import Case as Case
     from apercu.pose.found import Findings as Findings
     from apercu.pose.found import Found as Found
     from apercu.pose.goal import Example as Example
     from apercu.pose.goal import Goal as Goal
     from apercu.pose.locator import Locator as Locator
+    from apercu.pose.own_sources import pose_generator as pose_generator
+    from apercu.pose.own_sources import pose_verifier as pose_verifier
     from apercu.pose.priors import Priors as Priors
     from apercu.report.overlay import draw_deviation as draw_deviation
     from apercu.report.overlay import draw_overlay as draw_overlay
@@ -54,6 +60,7 @@ if TYPE_CHECKING:
     from apercu.workflows.evaluate import Evaluation as Evaluation
     from apercu.workflows.evaluate import evaluate as evaluate
     from apercu.workflows.load import load as load
+    from apercu.workflows.recognizer import Recognizer as Recognizer
 
 _HOMES = {
     "errors": ("ApercuError", "ApercuWarning", "InputError"),
@@ -67,7 +74,11 @@ _HOMES = {
     "io.labelled_photos": ("read_labelled_photos",),
     "io.shapes": ("read_cloud", "read_mesh"),
     "engine.belief": ("Belief",),
-    "engine.sources": ("generator", "selector", "verifier"),
+    "engine.context": ("Context", "setup"),
+    "engine.sources": ("Measure", "generator", "selector", "verifier"),
+    "learning.record": ("Case",),
+    "pose.own_sources": ("pose_generator", "pose_verifier"),
+    "workflows.recognizer": ("Recognizer",),
     "geometry.symmetry": ("Symmetry",),
     "pose.found": ("Findings", "Found"),
     "pose.goal": ("Example", "Goal"),

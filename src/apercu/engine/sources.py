@@ -1,11 +1,13 @@
 """Knowledge sources: generators make hypotheses, verifiers measure them, selectors choose among them."""
 
+import sys
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
-from apercu.errors import InputError
+from apercu.errors import ApercuWarning, InputError
 
 Function = Callable[..., Any]
 
@@ -19,6 +21,13 @@ class Source:
     needs: frozenset[str] = frozenset()
     version: int = 1
     summary: str = ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle seeks a function under its name, where the decorator has put this source."""
+        module = sys.modules.get(self.function.__module__)
+        if getattr(module, getattr(self.function, "__qualname__", ""), None) is self:
+            self.function.__qualname__ += ".function"
+        return vars(self)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,7 +86,7 @@ class Selector(Source):
     keeps: tuple[int, ...] = (1, 4, 16)
 
 
-def _declared(kind: type, function: Function, name: str | None, needs: Iterable[str], **rest: Any) -> Any:
+def declared(kind: type, function: Function, name: str | None, needs: Iterable[str], **rest: Any) -> Any:
     summary = " ".join((function.__doc__ or "").split("\n\n")[0].split())
     name = name or function.__name__.replace("_", " ")
     return kind(name=name, function=function, needs=frozenset(needs), summary=summary, **rest)
@@ -92,7 +101,7 @@ def generator(
     **options: Any,
 ) -> Callable[[Function], Generator]:
     """Declares a `Generator` of rows of level `output` from rows of the levels `inputs`."""
-    return lambda function: _declared(
+    return lambda function: declared(
         Generator, function, name, needs, inputs=tuple(inputs), output=output, **options
     )
 
@@ -110,7 +119,7 @@ def verifier(
     def declare(function: Function) -> Verifier:
         given = measures or [name or function.__name__.replace("_", " ")]
         made = tuple(Measure(measure) if isinstance(measure, str) else measure for measure in given)
-        return _declared(Verifier, function, name, needs, level=level, measures=made, **options)
+        return declared(Verifier, function, name, needs, level=level, measures=made, **options)
 
     return declare
 
@@ -119,14 +128,23 @@ def selector(
     level: str, *, name: str | None = None, needs: Iterable[str] = (), **options: Any
 ) -> Callable[[Function], Selector]:
     """Declares a `Selector`."""
-    return lambda function: _declared(Selector, function, name, needs, level=level, **options)
+    return lambda function: declared(Selector, function, name, needs, level=level, **options)
 
 
 def with_installed(sources: Sequence[Source]) -> tuple[Source, ...]:
     """A user's sources, and those that installed packages offer under the entry point "apercu.sources"."""
     from importlib.metadata import entry_points
 
-    offered = [*(point.load() for point in entry_points(group="apercu.sources")), *sources]
+    offered = []
+    for point in entry_points(group="apercu.sources"):
+        try:
+            if not isinstance(source := point.load(), Source):
+                raise TypeError("it is no source")
+            offered.append(source)
+        except Exception as error:
+            note = f"the installed source '{point.value}' was left out: {type(error).__name__}: {error}"
+            warnings.warn(note, ApercuWarning, stacklevel=3)
+    offered += [sources] if isinstance(sources, Source) else sources
     for stray in (source for source in offered if not isinstance(source, Source)):
         raise InputError(f"{stray!r} is no source; declare it with @apercu.generator, verifier or selector")
     return tuple({source.name: source for source in offered}.values())

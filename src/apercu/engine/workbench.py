@@ -85,9 +85,10 @@ class Workbench:
         context.setups_used, paid, start = {}, context.setup_seconds, thread_time()
         try:
             rows: Rows = work()
-        except (ApercuError, MemoryError):
-            raise
         except Exception as error:
+            home = getattr(source.function, "func", source.function).__module__ or ""
+            if isinstance(error, ApercuError | MemoryError) and home.startswith("apercu."):
+                raise  # a built-in source refuses the input itself, and is not at fault
             raise SourceError(source.name, f"{type(error).__name__}: {error}") from error
         seconds = thread_time() - start - (context.setup_seconds - paid)
         self.trace.append(Call(source.name, rows_in, len(rows), seconds, context.setups_used))

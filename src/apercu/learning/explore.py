@@ -180,6 +180,9 @@ def compile_record(catalog: Catalog, explored: Iterable[Visit]) -> Record:
             for name, seconds in call.setups.items():
                 setup_seconds[name][number] = seconds
     yields = [_pooled(link, number, visits) for number, link in enumerate(links)]
+    failures = {source: cause for seen in visits for source, cause in seen.failures.items()}
+    for made in yields:  # a selector that raised leaves its level to the others
+        made.ranks = {name: ranks for name, ranks in made.ranks.items() if name not in failures} or made.ranks
     return Record(
         catalog,
         links,
@@ -194,7 +197,7 @@ def compile_record(catalog: Catalog, explored: Iterable[Visit]) -> Record:
             source: sorted({name for call in made for name in call.setups}) for source, made in calls.items()
         },
         setup_seconds={name: _calmed(seconds) for name, seconds in setup_seconds.items()},
-        failures={source: cause for seen in visits for source, cause in seen.failures.items()},
+        failures=failures,
     )
 
 

@@ -1,5 +1,6 @@
 """The learner as a whole: from a record to a recognition graph, and how well it will do."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.engine.graph import RecognitionGraph
+from apercu.engine.sources import Source
 from apercu.errors import InputError
 from apercu.learning.dependencies import Cover, Objective, cover
 from apercu.learning.ordering import Plan, Planner, working_links
@@ -59,6 +61,17 @@ class Strategy:
     curve: tuple[tuple[int, float], ...]  # recall on the other cases, after learning from so many
     terms: int | None  # in the DNF of all training cases; None past the cap
     failures: dict[str, str]  # sources that raised during exploration, and were left out
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"source '{name}' was left out, because it raised {why}" for name, why in self.failures.items()
+        ]
+
+    def needed(self, sources: Iterable[Source]) -> list[str]:
+        """The names of those among `sources` that it calls, in any variant."""
+        called = {*self.versions, *(name.rpartition(" (")[0] for name in self.versions)}
+        return sorted(called.intersection(source.name for source in sources))
 
     def to_document(self) -> dict[str, Any]:
         return asdict(self)

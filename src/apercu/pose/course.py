@@ -78,11 +78,7 @@ class Course:
             sightings = sightings_of(model, sense_name, self.examples)
             subject = Subject(model, sense_name, sense_named(sense_name).study(model, sightings), self.extras)
             skills.append(self._skill(subject, sightings, mapper, progress))
-            failures = skills[-1].strategy.failures.items()
-            notes += [
-                f"source '{source}' was left out, because it raised {cause}" for source, cause in failures
-            ]
-            notes += self._doubts(subject, sightings)
+            notes += skills[-1].strategy.notes + self._doubts(subject, sightings)
         return skills, notes
 
     def _senses_for(self, model: Model) -> list[str]:

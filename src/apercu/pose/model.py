@@ -62,6 +62,11 @@ class Model:
         return pose_from(np.eye(3), -self.centre)
 
     @cached_property
+    def users_mesh(self) -> Mesh:
+        """In the model's own frame."""
+        return self.mesh.moved(self.model_from_centred)
+
+    @cached_property
     def landmarks(self) -> Array:
         """A few points spread over the model, on which pose errors are measured."""
         if np.abs(self.mesh.area_vectors).sum() > 0:

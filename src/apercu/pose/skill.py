@@ -15,6 +15,7 @@ from apercu.engine.sources import Catalog, Source
 from apercu.geometry.poses import inverse
 from apercu.learning.strategy import Strategy
 from apercu.pose.model import Model
+from apercu.pose.own_sources import adopted
 from apercu.pose.priors import Priors
 from apercu.pose.sense import Sense, Sighting, View, sense_named
 
@@ -38,8 +39,8 @@ class Subject:
 
     @cached_property
     def catalog(self) -> Catalog:
-        own = self.sense.catalog
-        return replace(own, sources=(*own.sources, *self.extras)) if self.extras else own
+        own, extras = self.sense.catalog, adopted(self.extras, self.model, self.sense_name)
+        return replace(own, sources=(*own.sources, *extras)) if self.extras else own
 
     @cached_property
     def target(self) -> Any:
@@ -96,8 +97,5 @@ class Skill:
         return self._tracking[count]
 
     def to_document(self) -> Document:
-        extras = sorted({source.name for source in self.subject.extras} & self._source_names())
+        extras = self.strategy.needed(self.subject.extras)
         return {"look": self.subject.look, "strategy": self.strategy.to_document(), "extras": extras}
-
-    def _source_names(self) -> set[str]:
-        return {name.split(" (")[0] for name in self.strategy.versions} | set(self.strategy.versions)

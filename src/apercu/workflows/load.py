@@ -9,21 +9,25 @@ from apercu.archive.document import blaming, read_document
 from apercu.engine.sources import Source
 from apercu.errors import InputError
 
-_CLASS_OF_KIND = {"locator": "Locator", "classifier": "ShapeClassifier", "interpreter": "Interpreter"}
+_CLASS_OF_KIND = {
+    "locator": "Locator",
+    "classifier": "ShapeClassifier",
+    "interpreter": "Interpreter",
+    "recognizer": "Recognizer",
+}
 
 
 def load(path: PathLike, *, sources: Sequence[Source] = (), kind: str | None = None) -> Any:
-    """A `Locator`, `ShapeClassifier` or `Interpreter`; with `kind`, only that one.
+    """A `Locator`, `ShapeClassifier`, `Interpreter` or `Recognizer`; with `kind`, only that one.
 
-    A file holds no code. A locator that was learned with the user's own `sources` needs them again.
+    A file holds no code. What was learned with the user's own `sources` needs them again.
     """
     found, document = read_document(path)
     if found not in _CLASS_OF_KIND or kind not in (None, found):
         raise InputError(f"{path}: holds a saved {found}; give a saved {kind or ' or '.join(_CLASS_OF_KIND)}")
     saved_class = getattr(import_module("apercu"), _CLASS_OF_KIND[found])
     with blaming(path):
-        return (
-            saved_class.from_document(document, sources)
-            if found == "locator"
-            else saved_class.from_document(document)
-        )
+        try:
+            return saved_class.from_document(document, *[sources] * (found in ("locator", "recognizer")))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
