@@ -49,7 +49,7 @@ def row(cells: Iterable[str]) -> str:
 
 
 def cells_of(source: Source) -> list[str]:
-    summary = source.summary
+    summary = source.summary or "Keeps the best few."
     if isinstance(source, Generator):
         kind, levels = "generator", " to ".join(filter(None, [", ".join(source.inputs), source.output]))
         summary += f" Variants: {', '.join(source.variants)}." if source.variants else ""

@@ -6,9 +6,10 @@ import pytest
 from PIL import Image
 
 from apercu import InputError
+from apercu.io.class_lists import read_classes
 from apercu.io.images import png_bytes
 from apercu.io.labelled_photos import read_labelled_photos
-from apercu.io.labels import read_classes, read_labelme
+from apercu.io.labels import read_labelme
 
 TRUTH = np.full((20, 30), 255, np.uint8)
 TRUTH[:8], TRUTH[10:] = 0, 1
@@ -53,7 +54,14 @@ DRAWN = labelme(
         ("a.txt", "70 130 180\tsky\n128 64 128\twet road", BY_COLOUR),
         ("a.txt", "# label:color_rgb:parts:actions\nsky:70,130,180::\nwet road:128,64,128::", BY_COLOUR),
         ("a.txt", "#4682b4 sky\nwet road #804080", BY_COLOUR),
-        ("a.txt", "lane 1\nlane 2", {0: "lane 1", 1: "lane 2"}),
+        ("a.txt", "sky\nlane 1\nlane 2", {0: "sky", 1: "lane 1", 2: "lane 2"}),
+        ("a.csv", "Name\nsky\nwet road", BY_NUMBER),
+        (
+            "a.csv",
+            'Our classes\n"B","G","R","Class","Note"\n180.0,130,70,sky,x\n128,64,128,wet road',
+            BY_COLOUR,
+        ),
+        ("a.csv", "id,name,color\n0,sky,#4682b4\n1,wet road,#804080", BY_NUMBER | BY_COLOUR),
     ],
 )
 def test_lists_of_classes_as_people_write_them(tmp_path, name, text, expected):
@@ -111,6 +119,7 @@ def test_labelmes_circles_and_masks_cover_their_areas(tmp_path):
     ("files", "message"),
     [
         ({"a.jpg": PHOTO}, "no photo with labels"),
+        ({"a.jpg": PHOTO, "a.png": TRUTH, "classes.csv": "0,sky,1,2,3\n1,road,4,5,6"}, "add headings"),
         ({"a.jpg": PHOTO, "a.png": TRUTH}, "has no classes.json"),
         ({"a.jpg": PHOTO, "a.png": PHOTO, "classes.json": NAMES}, "a.png: is in colour"),
         ({"a.jpg": PHOTO, "a.png": TRUTH * 3, "classes.json": NAMES}, "a.png: holds the number 3"),

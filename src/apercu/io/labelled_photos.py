@@ -10,6 +10,7 @@ from typing import Any
 from apercu.archive.atomic import PathLike
 from apercu.arrays import Array
 from apercu.errors import InputError
+from apercu.io.class_lists import read_classes
 from apercu.io.images import IMAGE_SUFFIXES, read_color
 from apercu.io.labels import (
     BACKGROUND,
@@ -17,7 +18,6 @@ from apercu.io.labels import (
     UNLABELLED,
     labelme_names,
     plain,
-    read_classes,
     read_labelme,
     read_mask,
 )

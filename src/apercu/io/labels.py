@@ -1,9 +1,8 @@
-"""Labels: index or colour PNG masks with a list of classes, or LabelMe's JSON."""
+"""Labels: index or colour PNG masks, or LabelMe's JSON."""
 
 import base64
 import io
 import math
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from apercu.archive.atomic import PathLike
 from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.camera import MAX_PIXELS
+from apercu.io.class_lists import Code
 from apercu.io.files import parsed_json, reading, within_limit
 from apercu.io.images import opened
 
@@ -23,93 +23,31 @@ BACKGROUND = "background"
 MAX_STRAY = 0.05  # share of a colour mask that may have unlisted colours, as smoothed outlines do
 IGNORED = {"void", "unlabelled", "unlabeled", "ignore"}
 
-Code = int | tuple[int, int, int]  # what stands for a class in a mask
-
 
 def plain(name: str) -> str:
     return name.strip(" _").casefold()
 
 
-def read_classes(path: PathLike) -> dict[Code, str]:
-    """The name of each number or colour.
-
-    JSON holds a list of names, or maps names to numbers or colours. Text has a class a line: its name,
-    alone or before or after a number or a colour.
-    """
-    with reading(path, "a list of classes", 1 << 20) as file:
-        text = file.read_text("utf-8-sig")
-        entries = _json_classes(parsed_json(text)) if file.suffix.lower() == ".json" else _text_classes(text)
-        if file.suffix.lower() != ".json" and len({name for name, _ in entries}) == 1 < len(entries):
-            entries = [(line.strip(), None) for line in text.splitlines() if line.strip()]  # lane 1, lane 2
-        if all(code is None for _, code in entries):
-            names = [name for name, _ in entries if name != "__ignore__"]  # LabelMe's, which it numbers -1
-            entries = list(zip(names, range(len(names)), strict=True))
-        classes = {code: name for name, code in entries if code is not None}
-        if len(classes) < len(entries) or len(set(map(type, classes))) != 1:
-            raise InputError("must give each class a number of its own, or each a colour, or only names")
-        return classes
-
-
-def _code(value: Any) -> Code | None:
-    if isinstance(value, str) and re.fullmatch(r"#[0-9a-fA-F]{6}", value):
-        value = list(bytes.fromhex(value[1:]))
-    if isinstance(value, list) and len(value) == 3 and all(part in range(256) for part in value):
-        return int(value[0]), int(value[1]), int(value[2])
-    if value is None or isinstance(value, int):
-        return value
-    raise InputError(f'has {value!r} where a number, [red, green, blue] or "#rrggbb" belongs; mend it')
-
-
-def _json_classes(document: Any) -> list[tuple[str, Code | None]]:
-    if isinstance(document, list) and all(isinstance(name, str) for name in document):
-        return [(name, None) for name in document]
-    if not isinstance(document, dict):
-        raise InputError('must be a list of names, or like {"sky": 0} or {"sky": [70, 130, 180]}')
-    if all(key.isdecimal() and isinstance(name, str) for key, name in document.items()):
-        return [(name, int(key)) for key, name in document.items()]
-    return [(name, _code(value)) for name, value in document.items()]
-
-
-def _text_classes(text: str) -> list[tuple[str, Code | None]]:
-    gap = r"[\s,;:=]+"
-    code = rf"(?P<code>\d+{gap}\d+{gap}\d+|#[0-9a-fA-F]{{6}}|\d+)"
-    forms = rf"{code}{gap}(?P<name>\D.*)", rf"(?P<name>.*?){gap}{code}"
-    entries: list[tuple[str, Code | None]] = []
-    for line in (line.strip().strip(",;:")[:200] for line in text.splitlines()):
-        if match := re.fullmatch(forms[0], line) or re.fullmatch(forms[1], line):
-            numbers = [] if "#" in match["code"] else list(map(int, re.findall(r"\d+", match["code"])))
-            entries.append(
-                (
-                    match["name"].strip('"'),
-                    _code(numbers[0] if len(numbers) == 1 else numbers or match["code"]),
-                )
-            )
-        elif line and not line.startswith("#"):
-            entries.append((line.strip('"'), None))
-    has_heading = len(entries) > 2 and entries[0][1] is None and all(c is not None for _, c in entries[1:])
-    return entries[has_heading:]
-
-
 def read_mask(path: PathLike, numbers: dict[Code, int]) -> Array:
     """(h, w) `uint8`, with each number or colour replaced as `numbers` says."""
-    by_colour = isinstance(next(iter(numbers)), tuple)
+    colours = {int.from_bytes(bytes(code)): n for code, n in numbers.items() if isinstance(code, tuple)}
+    indices = {code: n for code, n in numbers.items() if isinstance(code, int)}
     with reading(path, "a mask") as file, opened(file) as image:
         if image.format == "JPEG":
             raise InputError("is a JPEG, which blurs labels into each other; save masks as PNG")
+        by_colour = bool(colours) and (not indices or image.mode.startswith("RGB"))
         pixels = np.asarray(image.convert("RGBA") if by_colour or len(image.getbands()) > 1 else image)
         clear = pixels[..., 3] == 0 if pixels.ndim == 3 else False
         if by_colour:
             values = pixels[..., :3] @ np.array([1 << 16, 1 << 8, 1], np.int32)
-            table = {0: UNLABELLED} | {int.from_bytes(bytes(code)): n for code, n in numbers.items()}
+            table = {0: UNLABELLED} | colours
         else:
             if pixels.ndim == 3 and (pixels[..., :3] != pixels[..., :1]).any():
                 raise InputError(
                     'is in colour; give each class\'s colour in classes.json, like {"sky": "#4682b4"}'
                 )
             values = pixels[..., 0] if pixels.ndim == 3 else pixels
-            table = {UNLABELLED: UNLABELLED} | {
-                code: n for code, n in numbers.items() if isinstance(code, int)
-            }
+            table = {UNLABELLED: UNLABELLED} | indices
         codes = np.array(sorted(table))
         places = np.searchsorted(codes, values).clip(max=len(codes) - 1)
         stray = (codes[places] != values) & ~np.asarray(clear)
