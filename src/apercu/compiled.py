@@ -4,14 +4,19 @@ Fast maths here leaves NaN and infinity alone, so `isnan` works inside a kernel.
 """
 
 import hashlib
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
+
+from apercu.errors import ApercuWarning
 
 _OPTIONS = {"fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}, "error_model": "numpy", "nogil": True}
 
@@ -30,20 +35,52 @@ def _callees(function: FunctionType, found: set[FunctionType]) -> set[FunctionTy
     return found
 
 
+class _FilesByContent(IndexDataCacheFile):
+    """numba lists a numbered file before it writes it, so a second process, or the next after a kill, may load
+    other code under that number. Here a file is named by its content, and listed once it is whole.
+    """
+
+    def save(self, key: Any, data: Any) -> None:
+        name = self._data_name(int(hashlib.sha256(self._dump(data)).hexdigest()[:15], 16))
+        with suppress(OSError):  # on a full disk the kernel still runs
+            self._save_data(name, data)
+            self._save_index(self._load_index() | {key: name})
+
+
 class _CacheOfCallees(FunctionCache):
     """numba's cache watches only a kernel's own file. This one also watches those of its callees."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stamp = self._impl.locator.get_source_stamp()
+        self._cache_file = _FilesByContent(self.cache_path, self._impl.filename_base, stamp)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         files = sorted({callee.__code__.co_filename for callee in _callees(self._py_func, set())})
         return super()._index_key(sig, codegen), tuple(map(_digest, files))
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba first imports its whole compiler and scipy.linalg. A cached kernel needs only the runtime."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles a function that Python calls, and keeps the result on disk."""
     compiled = numba.njit(**_OPTIONS)(function)
     if not numba.config.DISABLE_JIT:
-        compiled._cache = _CacheOfCallees(function)
+        try:
+            compiled._cache = _CacheOfCallees(function)
+        except RuntimeError:  # numba can write neither beside the source nor in the user's cache
+            _warn_of_no_cache()
     return compiled
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    advice = "no folder can keep compiled code, so every run compiles; set NUMBA_CACHE_DIR to a writable one"
+    warnings.warn(advice, ApercuWarning, stacklevel=2)
 
 
 def routine(function: Callable[..., Any]) -> Any:
