@@ -8,6 +8,7 @@ import numpy as np
 
 from apercu.arrays import Array, checked
 from apercu.errors import InputError
+from apercu.geometry.ears import ears
 from apercu.geometry.mesh import Mesh
 from apercu.geometry.poses import pose_from, random_rotation, rotation_about
 from apercu.geometry.simplify import welded
@@ -48,7 +49,10 @@ def extrusion(outline: Any, height: float, holes: Sequence[Any] = ()) -> Mesh:
     points = np.concatenate(loops)
     count = len(points)
     rings = np.split(np.arange(count), np.cumsum([len(loop) for loop in loops[:-1]], dtype=int))
-    cap = _ears(points, _bridged(points, rings))
+    loop = np.array(_bridged(points, rings))
+    cap = loop[ears(points[loop])]
+    if _turn(*points[cap.T]).min() < -1e-12 * np.ptp(points) ** 2:
+        raise InputError("an outline may not cross itself")
     vertices = np.c_[np.tile(points, (2, 1)), np.repeat([-height / 2, height / 2], count)]
     walls = [_band(ring, ring + count) for ring in rings]
     return Mesh(vertices, np.concatenate([cap[:, ::-1], cap + count, *walls]))
@@ -194,20 +198,3 @@ def _bridged(points: Array, rings: list[Array]) -> list[int]:
         sides.append((hole[start], loop[place]))
         loop[place:place] = [loop[place], *np.roll(hole, -start).tolist(), hole[start]]
     return loop
-
-
-def _ears(points: Array, loop: list[int]) -> Array:
-    """The triangles of an anticlockwise loop, by ear clipping."""
-    triangles = []
-    while len(loop) > 2:
-        for place in range(len(loop)):
-            ear = [loop[place - 1], loop[place], loop[(place + 1) % len(loop)]]
-            (a, b, c), rest = points[ear], points[[index for index in loop if index not in ear]]
-            inside = (_turn(a, b, rest) >= 0) & (_turn(b, c, rest) >= 0) & (_turn(c, a, rest) >= 0)
-            if _turn(a, b, c) >= 0 and not inside.any():
-                break
-        else:
-            raise InputError("an outline may not cross itself")
-        triangles.append(ear)
-        del loop[place]
-    return np.array(triangles)

@@ -1,12 +1,12 @@
 """From a file's polygons to triangles, in the file's order."""
 
-from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from apercu.arrays import Array
 from apercu.errors import InputError
+from apercu.geometry.ears import ears
 from apercu.geometry.mesh import Mesh
 from apercu.geometry.poses import basis_around
 from apercu.io.files import MAX_TRIANGLES, within_limit
@@ -56,33 +56,7 @@ def _mend_folded(fans: Array, counts: Array, places: Array) -> None:
         flat = (places[start : start + count + 2] - places[start]) @ basis_around(
             normal / np.linalg.norm(normal)
         ).T
-        fans[first : first + count] = start + _ears(flat[:, 0] + 1j * flat[:, 1])
-
-
-def _ears(outline: Array) -> Array:
-    """Ear clipping (Meisters, 1975) of an anticlockwise outline of complex numbers."""
-    count = len(outline)
-    before, after = [count - 1, *range(count - 1)], [*range(1, count), 0]
-    triangles: list[tuple[int, int, int]] = []
-    remaining, untried = set(range(count)), deque(range(count))
-    while len(remaining) > 2:
-        is_forced = not untried  # an outline that crosses itself runs out of ears
-        tip = min(remaining) if is_forced else untried.popleft()
-        left, right = before[tip], after[tip]
-        if tip in remaining and (is_forced or _is_ear(outline[left], outline[tip], outline[right], outline)):
-            triangles.append((left, tip, right))
-            after[left], before[right] = right, left
-            remaining.remove(tip)
-            untried += left, right  # no other corner can have become an ear
-    return np.array(triangles)
-
-
-def _is_ear(a: complex, b: complex, c: complex, outline: Array) -> bool:
-    if ((c - b) * (b - a).conjugate()).imag < 0:
-        return False
-    for start, end in ((c, a), (a, b), (b, c)):
-        outline = outline[((outline - start) * (end - start).conjugate()).imag >= 0]
-    return bool(((outline == a) | (outline == b) | (outline == c)).all())
+        fans[first : first + count] = start + ears(flat[:, :2])
 
 
 def textured(mesh: Mesh, corner_uv: Array, texture: Array) -> Mesh:
