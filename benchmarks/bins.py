@@ -4,7 +4,8 @@
 
 Five parts, each at 2 cm, 20 cm and 2 m with its scene scaled to match, in piles of 5 to 20 copies. The depth
 has no colour, and noise of 0.4% of the diameter. A pose is right within a tenth of the diameter, modulo
-symmetry. Recall counts copies that are at least half visible. For tracking, the camera then moves by 3% of
+symmetry; where the view cannot tell two poses apart, such as a plate on its boss, the answer must say so and
+give both. Recall counts copies that are at least half visible. For tracking, the camera then moves by 3% of
 the diameter and the noise is drawn anew. The last line is JSON.
 """
 
@@ -39,10 +40,14 @@ def parts(data):
 
 
 def matched(findings, model, poses):
-    """The copy that each answer is, or -1."""
+    """The copy that each answer is, or -1. An answer that is reported as ambiguous may be either of its poses."""
     copies = []
     for found in findings:
-        errors = apart(model, poses @ model.model_from_centred, found.camera_from_centred)
+        given = [found, *(found.alternatives if found.ambiguous else ())]
+        truths = poses @ model.model_from_centred
+        errors = np.min(
+            [apart(model, truths, each.camera_from_model @ model.model_from_centred) for each in given], 0
+        )
         copies.append(int(errors.argmin()) if errors.min() < 0.1 and errors.argmin() not in copies else -1)
     return copies
 

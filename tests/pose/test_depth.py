@@ -68,7 +68,7 @@ def test_an_inexact_model_is_still_found(bracket_locator, stage, part, error, fl
 
 
 def test_the_result_tells_its_pixels_residual_and_world_pose(bracket_locator, stage):
-    scene, world_from_camera = stage(3, occlusion=0.3), pose_from(rotation_about((1, 2, 3), 1.0), (4, 5, 6))
+    scene, world_from_camera = stage(4, occlusion=0.3), pose_from(rotation_about((1, 2, 3), 1.0), (4, 5, 6))
 
     (found,) = bracket_locator.locate(depth_only(scene.frame, world_from_camera=world_from_camera))
 

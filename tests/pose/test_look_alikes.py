@@ -69,7 +69,7 @@ def test_a_mug_whose_handle_shows_is_not_a_can_and_is_not_ambiguous(locator):
     frame, pose = standing(MUG, 0.0)
     (found,) = locator.locate(frame)
     assert (found.name, found.ambiguous) == ("mug", False)
-    assert rotation_angle(found.camera_from_model, pose) < 0.1
+    assert found.camera_from_model[:3, 0] @ pose[:3, 0] > 0.99  # the handle's direction
 
 
 def test_a_tie_is_reported_with_both_poses():

@@ -95,7 +95,7 @@ def lineage(table: Table, row: int) -> list[tuple[Table, int]]:
 
 def fates(search: Search) -> list[Fate]:
     """Why each hypothesis of a finished search was kept or dropped."""
-    store, goal = search.bench.store, search.catalog.goal
+    store, goal, final = search.bench.store, search.catalog.goal, search.answers.table
     reasons: dict[tuple[str, int], tuple[bool, str]] = {}
     for drop in search.drops:
         rows = drop.rows
@@ -118,10 +118,7 @@ def fates(search: Search) -> list[Fate]:
                     for row in argument.ids.tolist()
                 }
     answers = {
-        row
-        for answer in search.answers.ids
-        for table, row in lineage(store[goal], answer)
-        if table.level == goal
+        row for answer in search.answers.ids for table, row in lineage(final, answer) if table.level == goal
     }
     for row, log_odds in search.judged.items():
         chance = f"confidence {probability(log_odds):.3f}"
@@ -131,7 +128,7 @@ def fates(search: Search) -> list[Fate]:
             reasons[goal, row] = False, f"{chance} is under {probability(search.verdict.accept):.2f}"
         else:
             reasons[goal, row] = False, f"{chance}, but another answer explains the same evidence better"
-    reasons |= {(goal, row): (True, "the answer") for row in search.answers.ids.tolist()}
+    reasons |= {(final.level, row): (True, "the answer") for row in search.answers.ids.tolist()}
     return [
         Fate(
             level,

@@ -13,6 +13,9 @@ from apercu.engine.store import Rows
 from apercu.engine.workbench import Workbench
 
 MAX_PASSES = 64
+# With CROWD likely answers the scene is a heap of copies, which raises the odds of one more by CROWD_ODDS.
+CROWD, LIKELY, CROWD_ODDS = 3, 2.0, 1.2
+BREADTH = 3  # times as many rows are kept once several instances compete for the places
 
 
 @dataclass(frozen=True)
@@ -42,34 +45,52 @@ class Search:
         ready = (v for v in self.graph.verdicts if all(map(self._ready, v.verifiers)))
         self.verdict: Verdict | None = next(ready, None)
         self._made: dict[int, Rows] = {}
+        # The winners of the contest so far. Some fall short of being answers, unless a crowd turns up.
+        self._standing, self._odds = self.answers, self.log_odds
+        self._wanted: int | None = 1
+        self._deadline: float | None = None
 
-    def run(self, wanted: int | None = 1, *, deadline: float | None = None, leads: int = 0) -> "Search":
+    def run(self, wanted: int | None = 1, *, deadline: float | None = None, tracked: int = 0) -> "Search":
         """Seeks `wanted` answers, or all. `deadline` is on the clock of `time.monotonic`.
 
         The routes are passed through again, with new batches and what was found set aside, for as long
-        as that finds more. The first `leads` routes are tried only once, and what they find is trusted.
+        as that finds more. With `tracked` answers from before, the first route is the one that follows
+        them; if it finds them all, one batch of the last route is all that looks for newcomers.
         """
-        stood = 0
+        routes, stood = self.graph.routes, 0
+        self._wanted, self._deadline = wanted, deadline
+        if tracked and self.verdict:
+            self._try(routes[0], 0)
+            self.context.claimed, routes, followed = self.answers, routes[1:], len(self.answers)
+            if not routes or self._enough(followed):
+                return self._finished()
+            if followed >= tracked and (not self._try(routes[-1], 0) or len(self.answers) <= followed):
+                return self._finished()
         for turn in range(MAX_PASSES if self.verdict else 0):
             self._made, before = {}, len(self.answers)
-            for number, route in list(enumerate(self.graph.routes))[leads if turn else 0 :]:
-                self.timed_out = deadline is not None and monotonic() > deadline and bool(self.bench.trace)
-                if self.timed_out:
-                    return self._finished(wanted)
-                if self._judge(self._through(route, turn)):
-                    sure = self.log_odds >= self.graph.stop
-                    if wanted is not None and sure.sum() >= wanted:
-                        return self._finished(wanted)
-                    self.context.claimed = self.answers.take(sure | (turn > 0 or number < leads))
-                before = len(self.answers) if number < leads else before
-                if wanted is not None and len(self.answers) >= wanted:
-                    if stood == self.graph.patience or number < leads:
-                        return self._finished(wanted)
-                    stood += 1
-            if len(self.answers) <= before or (wanted is not None and len(self.answers) >= wanted):
+            for route in routes:
+                if self._try(route, turn):
+                    sure = self._odds >= self.graph.stop
+                    if self._enough(np.count_nonzero(sure)):
+                        return self._finished()
+                    self.context.claimed = self._standing.take(sure | (turn > 0 or tracked > 0))
+                if self.timed_out or (self._enough(len(self.answers)) and stood == self.graph.patience):
+                    return self._finished()
+                stood += self._enough(len(self.answers))
+            if len(self.answers) <= before or self._enough(len(self.answers)):
                 break
-            self.context.claimed = self.answers
-        return self._finished(wanted)
+            self.context.claimed = self._standing
+        return self._finished()
+
+    def _enough(self, count: int) -> bool:
+        return self._wanted is not None and count >= self._wanted
+
+    def _try(self, route: Gate, turn: int) -> bool:
+        """Takes a route if there is time, which there always is for one, and says whether any row stood."""
+        self.timed_out = (
+            self._deadline is not None and monotonic() > self._deadline and bool(self.bench.trace)
+        )
+        return not self.timed_out and self._judge(self._through(route, turn))
 
     def survey(self) -> list[tuple[Rows, Array]]:
         """In place of `run`: takes each route once, and gives all the rows that pass, with their log-odds."""
@@ -103,7 +124,9 @@ class Search:
             for name in selector.reads:
                 self.bench.measure(self.catalog.verifiers[name], rows)
             rows = self.bench.select(selector, rows)
-        rows = rows.take(slice(gate.keep))
+        rows = rows.take(
+            slice(gate.keep and gate.keep * (BREADTH if len(self._standing) > 1 and self._wanted != 1 else 1))
+        )
         if len(rows) < len(offered):
             self.drops.append(Drop(offered, gate, kept=rows))
         return rows if gate.tree is True else rows.take(self._verified(gate, gate.tree, rows))
@@ -124,24 +147,35 @@ class Search:
         return verified
 
     def _judge(self, rows: Rows) -> bool:
-        """Gives the verdict on goal rows, and says whether any is accepted."""
+        """Gives the verdict on goal rows, and says whether any entered the contest."""
         if not rows or self.verdict is None:
             return False
         log_odds = self._weighed(self.verdict, rows)
         self.judged.update(zip(rows.ids.tolist(), log_odds.tolist(), strict=True))
-        accepted = (log_odds >= self.verdict.accept) & ~np.isin(rows.ids, self.answers.ids)
-        if not accepted.any():
+        least = self.verdict.accept - (self._wanted != 1) * min(CROWD_ODDS, max(self.verdict.accept, 0))
+        fresh = (log_odds >= least) & ~(rows.ids[:, None] == self._standing.ids).any(1)
+        if not fresh.any():
             return False
-        ids, log_odds = np.r_[self.answers.ids, rows.ids[accepted]], np.r_[self.log_odds, log_odds[accepted]]
-        order = np.argsort(-log_odds, kind="stable")
+        ids, odds = (
+            np.concatenate((self._standing.ids, rows.ids[fresh])),
+            np.concatenate((self._odds, log_odds[fresh])),
+        )
+        order = np.argsort(-odds, kind="stable")
         if self.catalog.contest and len(order) > 1:
-            order = order[self.catalog.contest(self.context, Rows(rows.table, ids[order]), log_odds[order])]
-        order = order[: max(np.count_nonzero(log_odds[order] >= self.verdict.further), 1)]
-        self.answers, self.log_odds = Rows(rows.table, ids[order]), log_odds[order]
+            order = order[self.catalog.contest(self.context, Rows(rows.table, ids[order]), odds[order])]
+        self._standing, self._odds = Rows(rows.table, ids[order]), odds[order]
+        count = int(
+            max(
+                np.count_nonzero(self._odds >= self.verdict.further),
+                (self._odds >= self.verdict.accept).any(),
+            )
+        )
+        count = len(order) if np.count_nonzero(self._odds >= LIKELY) >= CROWD else count
+        self.answers, self.log_odds = self._standing.take(slice(count)), self._odds[:count]
         return True
 
-    def _finished(self, wanted: int | None) -> "Search":
-        self.answers, self.log_odds = self.answers.take(slice(wanted)), self.log_odds[:wanted]
+    def _finished(self) -> "Search":
+        self.answers, self.log_odds = self.answers.take(slice(self._wanted)), self.log_odds[: self._wanted]
         self.context.claimed = None
         for source in self.catalog.finish:
             if self.answers and self.bench.ready(source):

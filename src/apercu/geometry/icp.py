@@ -105,20 +105,25 @@ def pull_outline(
     weight: float,
     work: Record,
 ) -> None:
-    """Adds the equations of outline points near which the scene falls away by `drop`, or to background."""
+    """Adds the equations of outline points near which the scene falls away to background, or by `drop`.
+
+    A third of that is enough where the surface was level until then.
+    """
     used = 0
     for n in range(count):
         point, outwards = oriented(rim, n)
-        point, outwards, last = placed(pose, point), turned(pose, outwards), f32(0)
+        point, outwards, last, slope = placed(pose, point), turned(pose, outwards), f32(0), f32(np.inf)
         for step in range(-4, 5):
             column, row = pixel_of(image, along(point, f32(step) * reach / f32(3), outwards))
             z = image.depth[np.uint64(row * image.width + column)]
-            if last > 0 and (z < 0 or z - last > drop) and abs(z) > last - drop:
+            falls = z < 0 or z - last > min(max(slope, f32(0)) + f32(0.35) * drop, drop)
+            if last > 0 and falls and abs(z) > last - drop:
                 _constrain(
                     work, used, minus(point, pose[3]), outwards, f32(step - 0.5) * reach / f32(3), weight
                 )
                 used += 1
                 break
+            slope = z - last if last > 0 else f32(np.inf)
             last = z if z > 0 and -f32(2) * (drop + reach) < z - point[2] < f32(2) * reach else f32(0)
     _accumulate(work, used)
 

@@ -42,31 +42,33 @@ def surface_at(image: DepthMap, column: int, row: int) -> tuple[Vector, Vector]:
 def depth_noise(depth: Array) -> tuple[float, float]:
     """The noise at 1 m, and the median depth.
 
-    Inverse depth is linear on a plane and nearly quadratic on a curve, so its third difference is noise.
-    Taps lie far apart, because a sensor's noise is smooth, but closer where little was measured.
+    Inverse depth is linear on a plane, so its second difference is noise, even slow noise. Where little is
+    flat that is curvature instead, which the third difference leaves out and so bounds.
     """
     measured = np.count_nonzero(depth[::8, ::8]) * 64
-    wiggles, depths = _wiggles(depth, max(round(np.sqrt(measured) / 65), 2))
-    if not len(wiggles):
+    samples = _differences(depth, max(round(np.sqrt(measured) / 55), 2))
+    if not samples.shape[1]:
         return 0.0, float(depth.max())
-    # The lower part of the distribution is free of edges. Its 0.4 quantile is 0.524 standard deviations.
-    low, middle = int(0.4 * len(wiggles)), len(wiggles) // 2
-    return float(np.partition(wiggles, low)[low] / (0.524 * np.sqrt(20))), float(
-        np.partition(depths, middle)[middle]
-    )
+    middle = samples.shape[1] // 2
+    second, third, typical = np.partition(samples, middle)[:, middle].tolist()
+    return min(second / np.sqrt(6), 1.5 * third / np.sqrt(20)) / 0.6745, typical
 
 
 @kernel
-def _wiggles(depth: Array, spacing: int) -> tuple[Array, Array]:
-    found, count = np.empty((2, depth.size // spacing**2 + depth.shape[0] + depth.shape[1]), np.float32), 0
+def _differences(depth: Array, spacing: int) -> Array:
+    found, count = np.empty((3, depth.size // spacing**2 + depth.shape[0] + depth.shape[1]), np.float32), 0
     for row in range(0, depth.shape[0] - 3 * spacing, spacing):
         for column in range(0, depth.shape[1], spacing):
             a, b = depth[row, column], depth[row + spacing, column]
             c, d = depth[row + 2 * spacing, column], depth[row + 3 * spacing, column]
             if min(a, b, c, d) > 0:
-                found[0, count], found[1, count] = abs(1 / a - 3 / b + 3 / c - 1 / d), b
+                found[0, count], found[1, count] = (
+                    abs(1 / a - 2 / b + 1 / c),
+                    abs(1 / a - 3 / b + 3 / c - 1 / d),
+                )
+                found[2, count] = b
                 count += 1
-    return found[0, :count], found[1, :count]
+    return found[:, :count]
 
 
 def depth_map(

@@ -66,7 +66,7 @@ class DepthSensor:
         edges = self.ragged, self.fattening, self.blind_edge, self.jump
         _spoil_edges(disparity, _field(2.0, rng), _field(2.0, rng), _floats(*edges), seen)
         # Some materials return less light than others.
-        holes = self.holes - rng.exponential(0.45, len(rendering.meshes) + 1)
+        holes = self.holes - rng.exponential(0.7, len(rendering.meshes) + 1)
         _drop_out(
             disparity,
             rendering.normals,

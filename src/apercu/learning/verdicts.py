@@ -49,7 +49,7 @@ def logistic(
 
 
 @dataclass(frozen=True)
-class _GoalRows:
+class GoalRows:
     case: Array
     truth: Array
     features: Array  # the measures, then a column of ones
@@ -98,7 +98,7 @@ def _fitted(record: Record, train: Array, verifiers: tuple[str, ...], wrong: flo
     priors = [measure for source in sources for measure in source.measures]
     free = np.array([prior.spread is None for prior in priors], bool)
     centre, scale = (measures.mean(0) * free, measures.std(0)) if len(measures) else (free * 0.0, free * 1.0)
-    rows = _GoalRows(
+    rows = GoalRows(
         np.concatenate([record.yields[link].case for link in record.goal_links]),
         np.concatenate([record.yields[link].truth for link in record.goal_links]),
         np.c_[measures - centre, np.ones(len(measures))],

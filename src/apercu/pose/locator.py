@@ -14,6 +14,7 @@ from apercu.errors import ApercuWarning, InputError
 from apercu.geometry.frame import Frame
 from apercu.geometry.poses import checked_pose
 from apercu.geometry.symmetry import Symmetry
+from apercu.io.strategies import checked_strategy, needed_among, require
 from apercu.learning.strategy import Strategy
 from apercu.pose.answers import answers_of
 from apercu.pose.course import Course, Progress
@@ -25,6 +26,7 @@ from apercu.pose.request import Request, search_mask
 from apercu.pose.scale import checked_for_scale
 from apercu.pose.sense import SENSE_OF_KIND
 from apercu.pose.skill import Skill, Subject
+from apercu.pose.soundness import check_look, check_model
 from apercu.pose.training import named_and_grouped
 
 
@@ -183,19 +185,20 @@ class Locator:
     def from_document(cls, document: Document, sources: Sequence[Source] = ()) -> "Locator":
         """A strategy whose built-in sources have since changed is relearned, with a warning."""
         goal, skills = Goal(**document["goal"]), []
+        require(document["objects"])
         for entry in document["objects"]:
             model = Model.from_document(entry["model"])
+            check_model(model)
+            require(entry["skills"])
             for sense_name, saved in entry["skills"].items():
                 _check_names([sense_name], SENSE_OF_KIND.values(), "kind of input")
+                check_look(model, sense_name, saved["look"])
                 offered = with_installed(sources) if saved["extras"] else ()
-                extras = tuple(source for source in offered if source.name in saved["extras"])
-                for name in sorted(set(saved["extras"]) - {source.name for source in extras}):
-                    raise InputError(
-                        f"'{model.name}' needs the source '{name}'; install it, or pass it in sources="
-                    )
+                extras = needed_among(offered, saved["extras"], f"'{model.name}'")
                 subject = Subject(model, sense_name, saved["look"], extras)
                 if saved["strategy"]["versions"].items() <= subject.catalog.versions.items():
-                    skills.append(Skill(subject, Strategy.from_document(saved["strategy"])))
+                    strategy = Strategy.from_document(saved["strategy"])
+                    skills.append(Skill(subject, checked_strategy(strategy, subject.catalog)))
                     continue
                 warnings.warn(
                     f"relearning '{model.name}', whose sources have changed; save it again to skip this",

@@ -78,7 +78,7 @@ class Request:
         graph = skill.tracking(len(previous)) if previous else skill.strategy.graph
         graph = graph if guess is None else replace(graph, routes=graph.routes[:1])
         return Search(graph, skill.subject.catalog, context).run(
-            self.wanted, deadline=self.deadline, leads=bool(previous)
+            self.wanted, deadline=self.deadline, tracked=len(previous)
         )
 
     def _once_each(self, findings: Sequence[Found]) -> list[Found]:

@@ -124,14 +124,21 @@ def look_inside(aspects: Aspects, scene: Scene, pose: Pose, count: int, reach: f
 
 
 @inline
-def beyond(work: Record, n: int, reach: float, step: float) -> tuple[bool, bool]:
+def beyond(work: Record, n: int, reach: float, step: float, tolerance: float) -> tuple[bool, bool]:
     """Whether the scene `step` outside the outline falls away from that inside it, or runs on level."""
-    (point, outwards), inner, outer = oriented(work, n), work.spare[n], work.seen[n]
-    facing = work.terms[0, n], work.terms[1, n], work.terms[2, n]
-    rise = (step + f32(0.6) * reach) * dot(facing, outwards) + (outer - inner) * dot(facing, point) / point[2]
-    level = (abs(rise) < f32(0.7) * reach) & (dot(facing, (work.mx[n], work.my[n], work.mz[n])) > f32(0.8))
-    falls = (outer < 0) | (outer - max(inner, point[2] - reach) > f32(2) * reach)
-    return (inner > 0) & falls, (inner > 0) & (outer > 0) & level
+    (point, outwards), inner, outer = oriented(work, n), work.spare[n], abs(work.seen[n])
+    facing, outside = (
+        (work.terms[0, n], work.terms[1, n], work.terms[2, n]),
+        (work.mx[n], work.my[n], work.mz[n]),
+    )
+    # How far the inside stands proud of the plane outside, which shows even a thin plate on another.
+    height = (inner - outer) * dot(outside, point) / point[2] - (step + f32(0.6) * reach) * dot(
+        outside, outwards
+    )
+    slack = tolerance + f32(0.05) * step
+    level = (abs(height) < slack) & (dot(facing, outside) > f32(0.8)) & (work.seen[n] > 0)
+    falls = (work.seen[n] < 0) | (height > slack) | (outer - max(inner, point[2] - reach) > f32(2) * reach)
+    return (inner > 0) & falls & (outer > inner - reach), (inner > 0) & level
 
 
 @inline
@@ -143,7 +150,7 @@ def outline_cues(
     sight(aspects.rims[aspect_of(aspects, pose)], count, pose, reach, scene.image, work)
     edge = leak = ZERO
     for n in range(count):
-        falls, level = beyond(work, n, reach, reach)
+        falls, level = beyond(work, n, reach, reach, tolerance)
         edge += ONE if falls & ~level else f32(0.5) if (work.spare[n] > 0) & (work.seen[n] == 0) else ZERO
         leak += ONE if level else ZERO
     cues[len(SURFACE)], cues[len(SURFACE) + 1] = edge / f32(count), leak / f32(count)

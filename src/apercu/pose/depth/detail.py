@@ -3,8 +3,8 @@
 - `clean`: the share that is within the tolerance, of those that are not hidden or missing; `snug`: as close
   as the noise allows; `drift`: the residual, as a share of the tolerance.
 - `stray`: fitting on a convex segment that runs on where the model does not.
-- `pierced`: well in front of the scene; `inner free` and `inner missing`: clear of any edge, where blur is no
-  excuse. The first two are roots, because a little of either already tells.
+- `inner free` and `inner missing`: in free space or without depth, clear of any edge, where blur is no excuse.
+  The first is a root, because a little already tells.
 - `bent`, `cornered`: how far the fitting normals turn in a second and a third direction, since a plane
   fits many things.
 - `outlined`: the share of the outline that is in view; `overrun`: how far the surface runs on level beyond
@@ -40,7 +40,6 @@ DETAIL = (
     "snug",
     "drift",
     "stray",
-    "pierced",
     "inner free",
     "inner missing",
     "bent",
@@ -56,13 +55,13 @@ _FURTHER = f32(2.3)  # times the outline's usual reach, which is past any blur
 
 @kernel
 def details_of(aspects: Aspects, scene: Scene, poses: Array, scratch: Array) -> Array:
-    cues, sides = np.zeros((len(poses), len(DETAIL)), np.float32), np.empty((2, _SIDES), np.float32)
+    cues, sides = np.zeros((len(poses), len(DETAIL)), np.float32), np.empty((3, _SIDES), np.float32)
     for n in range(len(poses)):
         pose = pose_at(poses, n)
         tolerance = tolerance_at(aspects, scene, pose, FINE_SLACK)
         _surface(aspects, scene, pose, tolerance, scratch[CUES:], cues[n])
-        cues[n, 9], overrun = _outline(aspects, scene, pose, tolerance, sides)
-        cues[n, 10] = overrun * max(2 - 2 * cues[n, 2], 0)
+        cues[n, 8], overrun = _outline(aspects, scene, pose, tolerance, sides)
+        cues[n, 9] = overrun * max(2 - 2 * cues[n, 2], 0)
     return cues
 
 
@@ -74,7 +73,7 @@ def _surface(aspects: Aspects, scene: Scene, pose: Pose, tolerance: float, tally
         aspects.inner[aspect_of(aspects, pose)],
         f32(1.5) * scene.image.noise * z * z + f32(0.008) * diameter,
     )
-    near = snug = pierced = free = missing = squares = ZERO
+    near = snug = free = missing = squares = ZERO
     shown = f32(0.05 * POINTS)
     for n in range(count):
         seen, gap, before = work.seen[n], work.spare[n], abs(work.seen[n]) - work.z[n]
@@ -82,7 +81,6 @@ def _surface(aspects: Aspects, scene: Scene, pose: Pose, tolerance: float, tally
             missing += f32(inner[n])
         elif gap > f32(2) * tolerance:
             free, shown = free + f32(inner[n]) * scene.free_space, shown + scene.free_space
-            pierced += scene.free_space if before > f32(0.2) * diameter else ZERO
         elif seen > 0 and gap > f32(-2) * tolerance:
             near, shown, squares = near + ONE, shown + ONE, squares + gap * gap
             snug += max(ONE - gap * gap / (tight * tight), ZERO)
@@ -99,12 +97,12 @@ def _surface(aspects: Aspects, scene: Scene, pose: Pose, tolerance: float, tally
     )
     cues[0], cues[1] = near / shown, snug / POINTS
     cues[2], cues[3] = np.sqrt((squares + tolerance * tolerance) / (near + ONE)) / tolerance, stray / POINTS
-    cues[4], cues[5], cues[6] = np.sqrt(pierced / POINTS), np.sqrt(free / shown), missing / POINTS
-    cues[7], cues[8] = _turning(work)
+    cues[4], cues[5] = np.sqrt(free / shown), missing / POINTS
+    cues[6], cues[7] = _turning(work)
     fit, width = ZERO, np.sqrt(aspects.areas[aspect_of(aspects, pose)])
     for n in range(count):
         fit += work.fit[n] / POINTS
-    cues[11], cues[12] = max(1 - 5 * fit, 0), min(max(scene.image.noise * z * z / (0.06 * width) - 1, 0), 2)
+    cues[10], cues[11] = max(1 - 5 * fit, 0), min(max(scene.image.noise * z * z / (0.06 * width) - 1, 0), 2)
 
 
 @inline
@@ -133,20 +131,20 @@ def _outline(
     look_inside(aspects, scene, pose, count, reach, work)
     sight(rim, count, pose, reach, scene.image, work)
     for n in range(count):
-        work.fit[n] = beyond(work, n, reach, reach)[1]
+        work.fit[n] = beyond(work, n, reach, reach, tolerance)[1]
     sight(rim, count, pose, _FURTHER * reach, scene.image, work)
     outlined = overrun = ZERO
     for side in range(_SIDES):
-        sides[0, side] = sides[1, side] = 0
+        sides[0, side] = sides[1, side] = sides[2, side] = 0
     for n in range(count):
         side = int((np.arctan2(work.ny[n], work.nx[n]) / np.pi + 1) * (_SIDES / 2)) % _SIDES
         sides[0, side] += 1
-        sides[1, side] += work.fit[n] * beyond(work, n, reach, _FURTHER * reach)[1]
+        sides[1, side] += work.fit[n] * beyond(work, n, reach, _FURTHER * reach, tolerance)[1]
+        sides[2, side] += work.fit[n]
         outlined += ONE if work.spare[n] > 0 else ZERO
     for side in range(_SIDES):
         other = (side + 1) % _SIDES
-        overrun = max(
-            overrun,
-            (sides[1, side] + sides[1, other]) / (sides[0, side] + sides[0, other] + f32(0.05 * count)),
-        )
+        points = sides[0, side] + sides[0, other] + f32(0.05 * count)
+        far, near = (sides[1, side] + sides[1, other]) / points, (sides[2, side] + sides[2, other]) / points
+        overrun = max(overrun, far + near * near)  # a little of the near kind is only blur
     return outlined / f32(count), overrun

@@ -116,7 +116,7 @@ def distinct_selector(level: str, keeps: tuple[int, ...]) -> Selector:
             context.admits(poses),
             context.target.equivalents,
             context.model.diameter,
-            2 * max(keeps) + len(context.previous),
+            3 * max(keeps) + 2 * len(context.previous),
         )
 
     return distinct

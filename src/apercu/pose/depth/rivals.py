@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from apercu.pose.skill import Skill
 
 DOUBT = 3.7  # log-odds under which rivals are heard
+OVERRUN = 0.3  # they are also heard when the surface runs on this much
 MAX_RIVALS = 8
 CLOSER = 5.0  # log-odds gained by a residual that is e times smaller; verdicts allow a large object more
 _BEHIND = 0.25  # in the ranking score, by which a nudged rival may trail and still be settled
@@ -28,8 +29,9 @@ _BEHIND = 0.25  # in the ranking score, by which a nudged rival may trail and st
 @generator(POSE, inputs=[POSE], needs=["rivals"])
 def hear_rivals(context: Context, rows: Rows, log_odds: Array) -> dict[str, Array]:
     """Upholds a pose unless other known objects explain its pixels better."""
+    doubtful = (log_odds < DOUBT) | (rows["overrun"] > OVERRUN)
     upheld = [
-        n for n, odds in enumerate(log_odds) if odds >= DOUBT or not _outdone(context, rows.take([n]), odds)
+        n for n, odds in enumerate(log_odds) if not (doubtful[n] and _outdone(context, rows.take([n]), odds))
     ]
     return rows.take(upheld).columns() | {"parents": np.array(upheld, int)}
 

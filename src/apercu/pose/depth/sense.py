@@ -136,12 +136,12 @@ class DepthSense(Sense):
 
 @lru_cache(2)
 def _as_made(target: Target) -> list[Mesh]:
-    """The model, and copies that differ from it by up to 3%, as real objects and real calibrations do."""
+    """The model, and copies that differ from it by up to 3%, as real objects, shiny ones above all, seem to."""
     mesh, rng = painted_mesh(target.look), np.random.default_rng(0)
     copies = [mesh]
-    for scale in (0.975, 0.99, 1.01, 1.025):
-        waves = rng.normal(0, 5 / mesh.diameter, (3, 3))
-        ripple = 0.006 * mesh.diameter * np.sin(mesh.vertices @ waves + rng.uniform(0, 6, 3))
+    for scale, bending in ((0.975, 0.005), (0.99, 0.014), (1.01, 0.018), (1.025, 0.009)):
+        waves = rng.normal(0, 7 / mesh.diameter, (3, 3))
+        ripple = bending * mesh.diameter * np.sin(mesh.vertices @ waves + rng.uniform(0, 6, 3))
         copies.append(replace(mesh, vertices=scale * mesh.vertices + ripple))
     return copies
 

@@ -121,12 +121,17 @@ class Target:
     def turns(self) -> Array:
         """Model-from-model moves to the poses most easily taken for the right one.
 
-        They are quarter turns about the principal axes, and slides along them.
+        They are quarter turns about the axes of its box, and slides along them.
         """
         points = self.look["samples"][:, :3].astype(float)
-        middle, axes = points.mean(0), np.linalg.eigh(np.cov(points.T))[1].T
+        # A part is usually drawn square to its own axes, which then serve better than the principal ones.
+        boxes = [(axes, points @ axes.T) for axes in (np.eye(3), np.linalg.eigh(np.cov(points.T))[1].T)]
+        axes, local = min(boxes, key=lambda box: np.prod(np.ptp(box[1], axis=0) + 0.02 * self.model.diameter))
+        middle, slides = (
+            (local.min(0) + local.max(0)) / 2 @ axes,
+            0.25 * np.ptp(local, axis=0)[:, None] * axes,
+        )
         rotations = rotation_about(axes[:, None], np.radians([180, 90, -90])).reshape(-1, 3, 3)
-        slides = 0.25 * np.ptp(points @ axes.T, axis=0)[:, None] * axes
         moves = np.r_[
             pose_from(rotations, middle - rotations @ middle),
             pose_from(np.eye(3)[None].repeat(6, 0), np.r_[slides, -slides]),

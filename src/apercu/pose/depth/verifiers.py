@@ -16,11 +16,10 @@ from apercu.pose.depth.scene import scene_of
 # Renders flatter colour's pattern and undersell its hues, so the colours' weights are set by judgement.
 BIAS = -0.3
 PRIOR_WEIGHTS = {
-    **{"fit": 0, "spilt": -11, "free": -0.3, "flat": -8, "sunk": 0, "hidden": 1, "vague": -54},
-    **{"edge": 3.3, "leak": -2.5, "buried": -3, "rests": 0.6, "balanced": 1.4},
-    **{"clean": 1.8, "snug": 0.3, "drift": -4.6, "stray": -3.1, "pierced": -3.8, "inner free": -4.3},
-    **{"inner missing": -3.8, "bent": 2.8, "cornered": 2.5, "outlined": 1.9, "overrun": -4.1},
-    **{"scant": -6, "noisy": -3},
+    **{"fit": 0, "spilt": -10.5, "free": -5.5, "flat": -5.7, "sunk": -3.0, "hidden": 1.6, "vague": -65.6},
+    **{"edge": 4.0, "leak": -4.6, "buried": -3.3, "rests": 0.3, "balanced": 1.4},
+    **{"clean": 1.1, "snug": 1.3, "drift": -4.1, "stray": -4.3, "inner free": -5.5, "inner missing": -3.6},
+    **{"bent": 2.2, "cornered": 1.9, "outlined": 1.1, "overrun": -3.0, "scant": -6, "noisy": -3},
     **{"palette": 1.5, "hue": 4, "print": 4.5, "blended": -5},
 }
 _GROUPS = {"surface": cues.SURFACE, "outline": cues.OUTLINE, "support": cues.SUPPORT}
