@@ -40,7 +40,7 @@ def parts(data):
 
 
 def matched(findings, model, poses):
-    """The copy that each answer is, or -1. An answer that is reported as ambiguous may be either of its poses."""
+    """The copy that each answer is, or -1. An ambiguous answer may be any of its poses."""
     copies = []
     for found in findings:
         given = [found, *(found.alternatives if found.ambiguous else ())]
@@ -103,8 +103,8 @@ def main():
             rows.append(measure(mesh, size, arguments.piles, rng))
             due, found, given, right, afresh, tracking, _ = rows[-1]
             print(
-                f"{name:30} {size:5} m  found {found:3.0f} of {due:3.0f}  right {right:3.0f} of {given:3.0f}  "
-                f"afresh {1e3 * afresh / arguments.piles:4.0f} ms  tracking {1e3 * tracking / arguments.piles:4.0f} ms",
+                f"{name:28} {size:4} m  found {found:.0f} of {due:.0f}  right {right:.0f} of {given:.0f}  "
+                f"afresh {afresh / arguments.piles:.3f} s  tracking {tracking / arguments.piles:.3f} s",
                 flush=True,
             )
     due, found, given, right, afresh, tracking, lost = np.sum(rows, 0)

@@ -6,8 +6,8 @@ All three run on the same engine and sources, with the same learned verdict and 
 
 - exhaustive: every generator at every effort, every verifier, and no early stop.
 - fixed: point pairs, short ICP on the best 64, full ICP on the best 6, in up to ten rounds, stopping once
-  an accepted pose has stood for a round. It is given the cheapest effort, for each data set, whose recall is within
-  0.02 of its best. `fixed_at_once` is the same, stopping at the first accepted pose.
+  an accepted pose has stood for a round. It is given the cheapest effort, for each data set, whose
+  recall is within 0.02 of its best. `fixed_at_once` is the same, stopping at the first accepted pose.
 
 Time is the mean CPU time from arrays to answer. The last line is JSON.
 """
@@ -51,7 +51,10 @@ def written(skill, routes, keeps, *, every_verifier=False, **changes):
 
     gates = tuple(gate(*route) for route in routes)
     graph = replace(skill.strategy.graph, steps=tuple(steps), routes=gates, **changes)
-    return Skill(skill.subject, replace(skill.strategy, graph=graph))
+    subject = replace(skill.subject)
+    general = [replace(s, general=True) if s.name == "point pairs" else s for s in catalog.sources]
+    vars(subject).update(catalog=replace(catalog, sources=general), target=skill.subject.target)
+    return Skill(subject, replace(skill.strategy, graph=graph))
 
 
 def goal_links(catalog):

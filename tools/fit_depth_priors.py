@@ -74,7 +74,8 @@ def main():
     for _ in range(4):  # the best rows change with the weights
         features, labels, counts = rows.samples(weights, np.ones(len(record.names), bool))
 
-        def loss(weights, features=features, labels=labels, shares=counts / counts.sum()):
+        def loss(weights, features=features, labels=labels, counts=counts):
+            shares = counts / counts.sum()
             log_odds, decay = features @ weights, DECAY * weights * spread**2
             misfit = shares @ np.logaddexp(0, (1 - 2 * labels) * log_odds)
             return misfit + decay @ weights, features.T @ (

@@ -79,7 +79,9 @@ def graph_lines(graph: RecognitionGraph, prices: Prices, ends: Sequence[float]) 
         yield f"verdict: accept from {probability(verdict.accept):.2f}, by " + ", ".join(
             _priced(name, prices) for name in verdict.verifiers
         )
-    waiting = "" if graph.patience is None else f", or {graph.patience} batches after the first answer"
+    waiting = (
+        "" if graph.patience is None else f", or {graph.patience} general batches after the first answer"
+    )
     yield f"stop at {probability(graph.stop):.3f}{waiting}"
     yield from (_priced(name, prices) for name in prices if name.startswith("set-up"))
 

@@ -70,7 +70,7 @@ class Verdict:
 @dataclass(frozen=True)
 class RecognitionGraph:
     """`routes` are tried in order, until enough answers have log-odds of `stop`, or until enough accepted
-    ones have stood for `patience` more routes.
+    ones have stood for `patience` more general routes.
 
     A step refers only to earlier ones, and routes share steps. The first of `verdicts` whose verifiers
     are all ready is used.
@@ -136,7 +136,9 @@ def choices(tree: Tree) -> Iterator[Choice]:
 
 
 def _gate(document: dict[str, Any]) -> Gate:
-    return Gate(**document | {"tree": tree_from_document(document["tree"])})
+    return Gate(
+        document["step"], document["selector"], document["keep"], tree_from_document(document["tree"])
+    )
 
 
 def tree_from_document(document: dict[str, Any] | bool) -> Tree:

@@ -69,18 +69,21 @@ class Search:
         for turn in range(MAX_PASSES if self.verdict else 0):
             self._made, before = {}, len(self.answers)
             for route in routes:
+                stood += self._enough(len(self.answers)) and self._is_general(route)
                 if self._try(route, turn):
                     sure = self._odds >= self.graph.stop
-                    if self._enough(np.count_nonzero(sure)):
+                    if self._enough(int(sure.sum())):
                         return self._finished()
                     self.context.claimed = self._standing.take(sure | (turn > 0 or tracked > 0))
                 if self.timed_out or (self._enough(len(self.answers)) and stood == self.graph.patience):
                     return self._finished()
-                stood += self._enough(len(self.answers))
             if len(self.answers) <= before or self._enough(len(self.answers)):
                 break
             self.context.claimed = self._standing
         return self._finished()
+
+    def _is_general(self, route: Gate) -> bool:
+        return any(self.catalog.generators[step.generator].general for step in self.graph.lineage(route.step))
 
     def _enough(self, count: int) -> bool:
         return self._wanted is not None and count >= self._wanted
@@ -164,11 +167,8 @@ class Search:
         if self.catalog.contest and len(order) > 1:
             order = order[self.catalog.contest(self.context, Rows(rows.table, ids[order]), odds[order])]
         self._standing, self._odds = Rows(rows.table, ids[order]), odds[order]
-        count = int(
-            max(
-                np.count_nonzero(self._odds >= self.verdict.further),
-                (self._odds >= self.verdict.accept).any(),
-            )
+        count = int((self._odds >= self.verdict.further).sum()) or int(
+            (self._odds >= self.verdict.accept).any()
         )
         count = len(order) if np.count_nonzero(self._odds >= LIKELY) >= CROWD else count
         self.answers, self.log_odds = self._standing.take(slice(count)), self._odds[:count]

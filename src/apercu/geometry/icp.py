@@ -82,7 +82,7 @@ def clear(work: Record) -> None:
 def pull_surface(
     block: Record, count: int, pose: Pose, image: DepthMap, reach: float, blend: float, work: Record
 ) -> None:
-    """Adds the equations of points within `reach` of the scene, whose normal has the share `blend` in them."""
+    """Adds the equations of points within `reach` of the scene, with the share `blend` of its normals."""
     sight(block, count, pose, f32(0), image, work)
     for n in range(count):
         (point, own), other, seen = oriented(work, n), (work.mx[n], work.my[n], work.mz[n]), work.seen[n]

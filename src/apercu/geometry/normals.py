@@ -6,7 +6,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import inline, kernel
-from apercu.geometry.vectors import Intrinsics, Vector, f32, lifted, unit, vector_at
+from apercu.geometry.vectors import Intrinsics, Vector, f32, i32, lifted, u64, unit, vector_at
 
 _TAPS = np.array([(ring * a, ring * b) for ring in (1, 2) for a in (-1, 0, 1) for b in (-1, 0, 1) if a or b])
 
@@ -29,13 +29,13 @@ def pixel_of(image: DepthMap, point: Vector) -> tuple[int, int]:
     scale = f32(1) / max(point[2], f32(1e-9))
     column = min(max(fx * point[0] * scale + cx + f32(0.5), f32(0)), f32(image.width - 1))
     row = min(max(fy * point[1] * scale + cy + f32(0.5), f32(0)), f32(image.height - 1))
-    return np.int32(column), np.int32(row)
+    return i32(column), i32(row)
 
 
 @inline
 def surface_at(image: DepthMap, column: int, row: int) -> tuple[Vector, Vector]:
     """A pixel's point and normal."""
-    pixel = np.uint64(row * image.width + column)
+    pixel = u64(row * image.width + column)
     return lifted(image.intrinsics, column, row, abs(image.depth[pixel])), vector_at(image.normals, pixel, 0)
 
 
@@ -136,7 +136,7 @@ def _normals(depth: Array, intrinsics: Intrinsics, step: int, noise: float) -> A
             across_gain = bb[column] * az[column] - ab[column] * bz[column]
             down_gain = aa[column] * bz[column] - ab[column] * az[column]
             back = centre[column] * (aa[column] * bb[column] - ab[column] * ab[column])
-            back += across_gain * (f32(np.int32(column)) - cx) + down_gain * (f32(row) - cy)
+            back += across_gain * (f32(i32(column)) - cx) + down_gain * (f32(row) - cy)
             out[3 * column], out[3 * column + 1], out[3 * column + 2] = unit(
                 (across_gain * fx, down_gain * fy, -back)
             )

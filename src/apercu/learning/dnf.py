@@ -77,7 +77,7 @@ def best_term(
 
 
 def _cover(forms: Sequence[Sequence[Term]], cost: Callable[[Any], float], spare: int) -> Term:
-    """Branch and bound on the instance that is dearest to satisfy. It is exact unless `MAX_BRANCHES` run out."""
+    """Branch and bound on the instance that is dearest to satisfy. Exact until `MAX_BRANCHES` run out."""
     terms = list(dict.fromkeys(term for form in forms for term in form))
     literals = sorted({literal for term in terms for literal in term}, key=repr)
     costs = np.array([cost(literal) for literal in literals], float) + 1e-12

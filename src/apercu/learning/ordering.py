@@ -13,7 +13,7 @@ from apercu.learning.record import Record, Truth
 from apercu.learning.replay import Attempt, Halt, Replay
 
 STOPS = (3.0, 4.0, 5.0, 6.5, 8.0, np.inf)  # log-odds; the least is right 19 times in 20
-PATIENCES = (2, 3, 5, None)
+PATIENCES = (1, 2, 3, None)
 MAX_LEADING = 8
 WORTH = 0.02  # a change must save this share of the time, or it fits the timings' noise
 

@@ -21,6 +21,7 @@ class Attempt:
 
     route: Term
     batch: int
+    general: bool
     log_odds: Array
     truth: Array
     expenses: Array  # rows of `Replay.expenses`, which attempts may share
@@ -121,13 +122,18 @@ class Replay:
         best[made.case[rows], made.batch[rows]] = self.log_odds[goal][rows]
         truth[made.case[rows], made.batch[rows]] = made.truth[rows]
         attempts = []
+        general = any(
+            record.catalog.generators[record.links[n].generator].general for n in record.lineage(goal)
+        )
         for batch in range(made.seconds.shape[1]):
             batches = [min(batch, seconds.shape[1] - 1) for _, seconds in costs]
             own = [
                 self._expense((key, b), seconds[:, b])
                 for (key, seconds), b in zip(costs, batches, strict=True)
             ]
-            attempts.append(Attempt(route, batch, best[:, batch], truth[:, batch], np.array([*shared, *own])))
+            attempts.append(
+                Attempt(route, batch, general, best[:, batch], truth[:, batch], np.array([*shared, *own]))
+            )
         return attempts
 
     def outcome(self, attempts: Sequence[Attempt], halt: Halt) -> Outcome:
@@ -139,7 +145,9 @@ class Replay:
         so_far = np.maximum.accumulate(log_odds)
         running[1:] = so_far[:-1] < np.maximum(halt.stop, self.accept)
         if halt.patience is not None:
-            running[1 + halt.patience :] &= so_far[: -1 - halt.patience] < self.accept
+            stood = np.zeros(log_odds.shape, int)
+            stood[1:] = (so_far[:-1] >= self.accept) & np.array([[a.general] for a in attempts])[1:]
+            running[1:] &= stood.cumsum(0)[:-1] < halt.patience
         expenses, first = np.unique(
             np.concatenate([attempt.expenses for attempt in attempts]), return_index=True
         )

@@ -26,7 +26,7 @@ class Validation:
     recall: float
     recall_interval: tuple[float, float]  # 95%, Wilson's
     wrong: float  # share of all cases, those with nothing to find included
-    seconds: float  # predicted CPU time when there is something to find; from real cases if there are any
+    seconds: float  # predicted CPU time with something to find; from real cases if there are any
     absent_seconds: float
     real_cases: int
     rendered_cases: int
@@ -78,11 +78,12 @@ class Strategy:
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Strategy":
-        validation = {
+        validation: dict[str, Any] = {
             key: tuple(v) if isinstance(v, list) else v for key, v in document["validation"].items()
         }
         graph = RecognitionGraph.from_document(document["graph"])
-        return cls(**document | {"graph": graph, "validation": Validation(**validation)})
+        fields: dict[str, Any] = document | {"graph": graph, "validation": Validation(**validation)}
+        return cls(**fields)
 
 
 @dataclass(frozen=True)

@@ -198,7 +198,7 @@ def learn_verdicts(record: Record, train: Array, wrong: float) -> tuple[Verdict,
 
 
 def log_odds_of(record: Record, verdicts: tuple[Verdict, ...]) -> tuple[dict[int, Array], Array]:
-    """The log-odds of each goal link's rows, and each case's `accept` level, as the runner would give them."""
+    """The log-odds of each goal link's rows, and each case's `accept` level, as the runner has them."""
     log_odds = {link: np.full(len(record.yields[link].case), -np.inf) for link in record.goal_links}
     accept = np.zeros(len(record.names))
     for verdict in reversed(verdicts):

@@ -93,7 +93,7 @@ class Course:
     def _skill(
         self, subject: Subject, sightings: list[Sighting], mapper: Mapper, progress: Progress | None
     ) -> Skill:
-        file = self.records and Path(self.records) / f"{self._fingerprint(subject, sightings)}.record"
+        file = Path(self.records, f"{self._fingerprint(subject, sightings)}.record") if self.records else None
         if file and file.exists():
             with blaming(file):
                 record = Record.from_document(read_document(file)[1], subject.catalog)
@@ -148,8 +148,8 @@ class Course:
         if not strains or np.median(strains) <= 1:
             return []
         return [
-            f"the goal is finer than the annotations of '{subject.model.name}' agree with the depth: they are "
-            f"typically {np.median(strains):.1f} times its tolerance apart; loosen the goal or mend the poses"
+            f"the goal is finer than the annotations of '{subject.model.name}' agree with the depth: they "
+            f"are about {np.median(strains):.1f} times its tolerance apart; loosen the goal or mend the poses"
         ]
 
 

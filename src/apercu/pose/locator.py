@@ -162,7 +162,7 @@ class Locator:
         _check_names(names, self.models)
         for name in (name for name in names if name not in known):
             raise InputError(
-                f"'{name}' was not learned for a {frame.kind} frame; learn it with '{frame.kind}' among its inputs"
+                f"'{name}' was not learned for a {frame.kind}; learn it with '{frame.kind}' among its inputs"
             )
         return [known[name] for name in names], list(known.values())
 

@@ -16,7 +16,7 @@ from apercu.geometry.symmetry import Symmetry, find_symmetry
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """`mesh` and `symmetry` are centred, as is every pose inside a search; the user's origin may lie far off."""
+    """`mesh` and `symmetry` are centred, like all poses in a search, since an origin may lie far off."""
 
     name: str
     mesh: Mesh
@@ -79,5 +79,5 @@ class Model:
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Model":
-        parts = {"mesh": Mesh(**document["mesh"]), "symmetry": Symmetry.from_document(document["symmetry"])}
-        return cls(**document | parts)
+        mesh, symmetry = Mesh(**document["mesh"]), Symmetry.from_document(document["symmetry"])
+        return cls(document["name"], mesh, document["centre"], symmetry, document["one_sided"])

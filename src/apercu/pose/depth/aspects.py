@@ -1,6 +1,6 @@
 """What a model shows from each direction: points of its surface and of its outline."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Parts(NamedTuple):
 
 
 @inline
-def aspect_towards(aspects: Aspects, direction: tuple[float, float, float]) -> int:
+def aspect_towards(aspects: Aspects, direction: tuple[float, float, float]) -> Any:
     x, y, z = unit(direction)
     if not abs(x) + abs(y) + abs(z) < 2:
         return 0

@@ -7,7 +7,8 @@ Most are shares of the points that the pose would show. The surface's points may
 - be just behind the scene (`sunk`) or well behind it (`hidden`).
 
 The outline may lie on a depth `edge`, or `leak` onto a surface that runs on. The whole may be `buried` in a
-wide plane, or it `rests` there, perhaps `balanced` as it would have to be. `vague` is the tolerance in diameters.
+wide plane, or it `rests` there, perhaps `balanced` as it would have to be. `vague` is the tolerance,
+in diameters.
 """
 
 import numpy as np
@@ -56,7 +57,7 @@ def match(aspects: Aspects, scene: Scene, pose: Pose, count: int, tolerance: flo
 def uncovered(
     scene: Scene, at: Array, cells: Array, count: int, each: float, tally: Array, work: Record
 ) -> float:
-    """The sum of fit, weighed by how much of each point's region is left over. `tally` is zero before and after."""
+    """The sum of fit, weighed by how much of each point's region is left over. `tally` is left zero."""
     left = ZERO
     for n in range(count):
         work.region[n] = at[np.uint64(cell_of(scene.image, work.column[n], work.row[n]))]
@@ -115,7 +116,7 @@ def outline_reach(aspects: Aspects, scene: Scene, pose: Pose, tolerance: float) 
 
 @inline
 def look_inside(aspects: Aspects, scene: Scene, pose: Pose, count: int, reach: float, work: Record) -> None:
-    """Notes the scene just inside the outline: its depth, or zero if it is not the model's, and its normal."""
+    """Notes the scene just inside the outline: its normal, and its depth if that is the model's."""
     sight(aspects.rims[aspect_of(aspects, pose)], count, pose, f32(-0.6) * reach, scene.image, work)
     for n in range(count):
         gap = work.seen[n] - work.z[n]

@@ -3,8 +3,8 @@
 - `clean`: the share that is within the tolerance, of those that are not hidden or missing; `snug`: as close
   as the noise allows; `drift`: the residual, as a share of the tolerance.
 - `stray`: fitting on a convex segment that runs on where the model does not.
-- `inner free` and `inner missing`: in free space or without depth, clear of any edge, where blur is no excuse.
-  The first is a root, because a little already tells.
+- `inner free` and `inner missing`: in free space or without depth, clear of any edge, where blur is no
+  excuse. The first is a root, because a little already tells.
 - `bent`, `cornered`: how far the fitting normals turn in a second and a third direction, since a plane
   fits many things.
 - `outlined`: the share of the outline that is in view; `overrun`: how far the surface runs on level beyond

@@ -3,13 +3,14 @@
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.geometry.vectors import f32
 
 PLANE, SEGMENT = "plane", "segment"
 ROUGH, NUDGED, FITTED, POSE, POLISHED = "rough pose", "nudged pose", "fitted pose", "pose", "polished pose"
 
 GLANCE = 32  # points that a rough pose is checked at
 # Diameters by which a right pose's surface may be off, besides the noise.
-ROUGH_SLACK, NUDGED_SLACK, FINE_SLACK = np.float32(0.04), np.float32(0.03), np.float32(0.02)
+ROUGH_SLACK, NUDGED_SLACK, FINE_SLACK = f32(0.04), f32(0.03), f32(0.02)
 WORTHLESS = -9.0
 
 

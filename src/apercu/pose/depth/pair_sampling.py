@@ -9,7 +9,18 @@ from apercu.engine.sources import generator
 from apercu.geometry.normals import DepthMap, surface_at
 from apercu.geometry.patches import cell_of, cells_across
 from apercu.geometry.triples import dot
-from apercu.geometry.vectors import Pose, along, between, f32, pose_at, squared_up, store_pose, times
+from apercu.geometry.vectors import (
+    Pose,
+    along,
+    between,
+    f32,
+    i32,
+    pose_at,
+    squared_up,
+    store_pose,
+    times,
+    u64,
+)
 from apercu.pose.depth.aspects import Aspects
 from apercu.pose.depth.cues import score_of, scratch_for
 from apercu.pose.depth.levels import GLANCE, ROUGH, ROUGH_SLACK, WORTHLESS, scored
@@ -78,26 +89,26 @@ def _best_match(
         times(scale, along(times(fy, frame[1]), cy, frame[2])),
     )
     away, origin = times(scale, frame[2]), (fx * x + cx * z, fy * y + cy * z)
-    right, bottom, width = f32(image.width - 1), f32(image.height - 1), np.int32(image.width)
+    right, bottom, width = f32(image.width - 1), f32(image.height - 1), i32(image.width)
     for n in range(count * PROBES):
-        k = np.uint64(first * PROBES + n)
+        k = u64(first * PROBES + n)
         probe = f32(probes[0, k]), f32(probes[1, k]), f32(probes[2, k])
         own.z[n] = far = max(dot(away, probe) + z, f32(1e-9))
         near = f32(1) / far
         column = min(max((dot(across, probe) + origin[0]) * near, f32(0)), right)
         row = min(max((dot(down, probe) + origin[1]) * near, f32(0)), bottom)
-        own.pixel[n] = np.int32(row) * width + np.int32(column)
+        own.pixel[n] = i32(row) * width + i32(column)
     for n in range(count * PROBES):  # alone in its loop, so that the others vectorise
         own.seen[n] = image.depth[own.pixel[n]]
     tolerance = f32(0.06) * diameter
     for n in range(count * PROBES):
         on, free = abs(own.seen[n] - own.z[n]) < tolerance, abs(own.seen[n]) - own.z[n] > tolerance
-        own.mark[n] = np.int32(on) - np.int32(free) if n & (PROBES - 1) < INNER_PROBES else -np.int32(on)
-    best, best_mark = 0, np.int32(-PROBES)
+        own.mark[n] = i32(on) - i32(free) if n & (PROBES - 1) < INNER_PROBES else -i32(on)
+    best, best_mark = 0, i32(-PROBES)
     for row in range(count):
-        mark = np.int32(0)
+        mark = i32(0)
         for k in range(PROBES):
-            mark = np.int32(mark + own.mark[np.uint64(row * PROBES + k)])
+            mark = i32(mark + own.mark[u64(row * PROBES + k)])
         best, best_mark = (row, mark) if mark > best_mark else (best, best_mark)
     return first + best, best_mark
 
@@ -119,7 +130,7 @@ def _proposed(
     scratch: Array,
     room: Array,
 ) -> tuple[Array, Array]:
-    image, diameter, state = scene.image, aspects.diameter, np.uint64(salt)
+    image, diameter, state = scene.image, aspects.diameter, u64(salt)
     poses, scores = np.zeros((len(seeds), 4, 4)), np.full(len(seeds), WORTHLESS, np.float32)
     for seed in range(len(seeds)):
         row, column = divmod(seeds[seed], cells_across(image))

@@ -8,7 +8,7 @@ from apercu.arrays import Array
 from apercu.compiled import inline, kernel
 from apercu.geometry.icp import POINTS, oriented
 from apercu.geometry.triples import Vector, cross, dot, minus
-from apercu.geometry.vectors import Pose, along, f32, pose_with_axes, unit, unturned
+from apercu.geometry.vectors import Pose, along, f32, i32, pose_with_axes, u64, unit, unturned
 from apercu.pose.depth.aspects import Aspects, aspect_towards
 
 PROBES, INNER_PROBES = 16, 12  # of a pair; the rest lie just outside the outline
@@ -29,8 +29,8 @@ class PairTable(NamedTuple):
 @inline
 def drawn(state: int) -> tuple[int, float]:
     """The next state of a random sequence, and a number from 0 up to 1."""
-    state = np.uint64(state) * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return state, f32(np.int32(state >> np.uint64(41))) * f32(2.0**-23)
+    state = u64(state) * u64(6364136223846793005) + u64(1442695040888963407)
+    return state, f32(i32(state >> u64(41))) * f32(2.0**-23)
 
 
 @inline
@@ -62,7 +62,7 @@ def _tabulated(aspects: Aspects) -> tuple[Array, Array, Array]:
     frames, probes = np.empty((0, 3, 4), np.int8), np.empty((3, 0), np.int8)
     scale = f32(UNITS) / aspects.diameter
     for filing in (False, True):
-        state, made, kept = np.uint64(1), 0, 0
+        state, made, kept = u64(1), 0, 0
         for _ in range(4 * _DRAWN):
             state, aspect = drawn(state)
             state, first = drawn(state)

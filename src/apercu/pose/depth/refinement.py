@@ -43,7 +43,7 @@ def _improved(
     rim: int,
     scratch: Array,
 ) -> tuple[Array, Array]:
-    """ICP on `count` surface points and `rim` outline points, with a reach that shrinks from `widest` diameters."""
+    """ICP on `count` surface points and `rim` outline points, with a reach shrinking from `widest`."""
     poses, scores = np.empty((len(starts), 4, 4)), np.empty(len(starts), np.float32)
     work, diameter = scene.work[0], aspects.diameter
     for n in range(len(starts)):

@@ -1,4 +1,4 @@
-"""Other known objects, tried on the pixels of a doubtful pose. A box in a larger box fits well, until then."""
+"""Other known objects, tried on the pixels of a doubtful pose. A box fits a larger box, until then."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING

@@ -10,6 +10,7 @@ from apercu.engine.context import Context, setup, shared_setup
 from apercu.geometry.icp import WORK
 from apercu.geometry.normals import DepthMap, depth_map, depth_noise
 from apercu.geometry.patches import Regions, cell_surfaces, cells_across, convex_segments, flat_patches
+from apercu.geometry.vectors import f32, u64
 from apercu.pose.depth.paint import hue_density, tones_of
 
 PIXELS = 320 * 240  # of the image that is searched, unless the object would be too small in it
@@ -126,7 +127,7 @@ def layout(context: Context, *claimed: int) -> Layout:
         segments.at,
         segments.cells,
         planes,
-        np.float32(1 if context.sees_free_space else 0.3),
+        f32(1 if context.sees_free_space else 0.3),
         np.empty(1, WORK),
     )
     return Layout(scene, flat, segments, surfaces, usable)
@@ -145,7 +146,7 @@ def _marked(image: DepthMap, surfaces: Array, background: Array) -> tuple[Array,
     for row in range(image.height):
         own, cells = depth[row * image.width :], (row >> 1) * across
         for column in range(image.width):
-            cell = np.uint64(cells + (column >> 1))
+            cell = u64(cells + (column >> 1))
             own[column] = (
                 -own[column] if (background[cell] | (surfaces[cell, 2] > 0)) & ~usable[cell] else own[column]
             )

@@ -28,7 +28,7 @@ from apercu.pose.depth.verifiers import VERIFIERS
 from apercu.pose.model import Model
 from apercu.pose.sense import Claim, Sense, Sighting, View
 
-# Each round of rehearsals: the kind of scene, how many copies it holds, and how much is hidden, if that is set.
+# Each round of rehearsals: the kind of scene, its number of copies, and how much is hidden, if that is set.
 _ROUND: tuple[tuple[Any, int, float | None], ...] = (
     *[("table", 1, None)] * 4,
     ("table", 0, None),
@@ -136,7 +136,7 @@ class DepthSense(Sense):
 
 @lru_cache(2)
 def _as_made(target: Target) -> list[Mesh]:
-    """The model, and copies that differ from it by up to 3%, as real objects, shiny ones above all, seem to."""
+    """The model, and copies that differ from it by up to 3%, as real objects seem to."""
     mesh, rng = painted_mesh(target.look), np.random.default_rng(0)
     copies = [mesh]
     for scale, bending in ((0.975, 0.005), (0.99, 0.014), (1.01, 0.018), (1.025, 0.009)):

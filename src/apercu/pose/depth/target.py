@@ -59,7 +59,7 @@ def lopsidedness(model: Model, points: Array) -> float:
 
 def _thinned(directions: Array) -> Array:
     """Without those within 4 degrees of an earlier one."""
-    kept = []
+    kept: list[Array] = []
     while len(directions) and len(kept) < 256:
         kept.append(directions[0])
         directions = directions[directions @ directions[0] < 0.9976]
