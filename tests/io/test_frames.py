@@ -197,3 +197,30 @@ def test_reading_a_frame_loads_no_heavy_package(saved, depth, tmp_path):
         "print(sorted({'trimesh', 'scipy', 'cv2', 'yaml'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, *paths], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_a_snapshot_from_realsense_viewer_is_read(tmp_path, rng, separator):
+    counts, raw, table = (
+        rng.integers(1, 9000, (48, 64)),
+        tmp_path / "a_Depth.RAW",
+        tmp_path / "a_metadata.csv",
+    )
+    counts.astype("<u2").tofile(raw)
+    text = (
+        "Frame Info: \nType,Depth\nFormat,Z16\nResolution x,64\nResolution y,48\nBytes per pixel,2\n\n"
+        "Intrinsic:,\nFx,50.000000\nFy,52.000000\nPPx,31.000000\nPPy,23.000000\nDistorsion,Brown Conrady\n"
+    ).replace(",", separator)
+    table.write_text(text)
+
+    frame = read_frame(depth=raw, camera=table, depth_scale=0.001)
+
+    assert np.allclose(frame.depth, counts / 1000) and np.array_equal(frame.camera.matrix, K)
+    with pytest.raises(InputError, match="does not state its size"):
+        read_frame(depth=raw, depth_scale=0.001)
+    raw.write_bytes(raw.read_bytes()[:-2])
+    with pytest.raises(InputError, match="cut off"):
+        read_frame(depth=raw, camera=frame.camera, depth_scale=0.001)
+    table.write_text(text[: text.index("3.000000\nDist")])
+    with pytest.raises(InputError, match="cut off"):
+        read_camera(table)

@@ -70,7 +70,7 @@ def read_calibration(path: PathLike, size: tuple[int, int] | None = None) -> Rec
     """The arguments of a `Camera`, with None for a size that the file does not give."""
     path, choice = file_and_choice(path)
     with reading(path, "a camera file", MAX_CAMERA_BYTES) as file:
-        document = read_settings(file)
+        document = _snapshot(file) if file.suffix.lower() == ".csv" else read_settings(file)
         if isinstance(document, str) and re.fullmatch(r"[-+.,\deE\s]+", document):
             document = {"K": document}  # a bare matrix, as NumPy saves it
         found = dict(_cameras(document, "", 3, {}))
@@ -87,6 +87,15 @@ def read_calibration(path: PathLike, size: tuple[int, int] | None = None) -> Rec
             )
         camera_of(chosen[0], (1, 1), path)  # checks the values
         return chosen[0]
+
+
+def _snapshot(file: Path) -> Record:
+    """The table of names and values that RealSense Viewer saves beside a frame. It has no coefficients."""
+    rows = (re.split("[,;]", line) for line in file.read_text("utf-8-sig").splitlines())
+    record = {_key(row[0]): row[1].strip('" ') for row in rows if len(row) > 1}
+    names = {"width": "resolutionx", "height": "resolutiony", "model": "distorsion"}
+    names |= {name: name for name in ("fx", "fy", "ppx", "ppy")}
+    return {name: record[key] for name, key in names.items()} if record.keys() >= {*names.values()} else {}
 
 
 def _key(name: Any) -> str:

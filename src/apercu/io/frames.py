@@ -51,7 +51,7 @@ def read_frame(
             raise InputError("there is nothing to look at; give --depth, --color or --cloud")
         lens = _upright_camera(photo, color, camera or color_camera)
         return _frame([color], {"camera": lens, "color": photo.upright, **options})
-    counts = read_counts(depth)
+    counts = read_counts(depth, _stated_size(camera) if str(depth).lower().endswith(".raw") else None)
     if camera is None:
         raise InputError(f"{depth}: a depth image needs its camera; give --camera (camera= in Python)")
     lens = _camera_for(camera, counts, depth)
@@ -71,6 +71,13 @@ def _frame(paths: list[PathLike | None], arguments: dict[str, Any]) -> Frame:
         return Frame(**arguments)
     except InputError as error:
         raise InputError(f"{' and '.join(str(path) for path in paths if path)}: {error}") from error
+
+
+def _stated_size(camera: PathLike | Camera | None) -> tuple[int, int] | None:
+    if camera is None:
+        return None
+    lens = vars(camera) if isinstance(camera, Camera) else read_calibration(camera)
+    return lens["width"] and (lens["width"], lens["height"])
 
 
 def _stated_scale(camera: Camera, counts: Array) -> float | None:

@@ -133,9 +133,11 @@ def read_labels(path: PathLike) -> Array:
         return labels.astype(np.uint8) if labels.dtype == bool else labels
 
 
-def read_counts(path: PathLike) -> Array:
-    """(h, w) numbers of a depth image, as stored."""
+def read_counts(path: PathLike, size: tuple[int, int] | None = None) -> Array:
+    """(h, w) numbers of a depth image, as stored. A `.raw` file needs its `size`, (width, height)."""
     with reading(path, "a depth image") as file:
+        if file.suffix.lower() == ".raw":
+            return _bare_counts(file, size)
         if file.suffix.lower() == ".npy":
             from apercu.io.formats.npy import MAX_COLUMNS, mapped
 
@@ -150,7 +152,7 @@ def read_counts(path: PathLike) -> Array:
         with opened(file) as image:
             if not is_deep(image):
                 raise InputError(
-                    "is an 8-bit or colour picture, not depth; save the raw depth as 16-bit PNG, TIFF or NPY"
+                    "is an 8-bit or colour picture, not depth; give the 16-bit PNG, TIFF, NPY or .raw"
                 )
             pieces = getattr(image, "tile", [])
             if image.format == "PPM" and any(
@@ -160,6 +162,17 @@ def read_counts(path: PathLike) -> Array:
                     "is a PGM whose maximum is not 65535, so its counts are rescaled; save it as PNG"
                 )
             return np.asarray(image)
+
+
+def _bare_counts(file: Path, size: tuple[int, int] | None) -> Array:
+    if size is None:
+        raise InputError("does not state its size; read it with a camera file that does")
+    (width, height), held = size, file.stat().st_size
+    if held != 2 * width * height:
+        raise InputError(
+            f"is cut off, or is not 16-bit depth of {width}x{height} (it has {held:,} bytes); check its camera"
+        )
+    return np.fromfile(file, "<u2").reshape(height, width)
 
 
 def read_depth(path: PathLike, depth_scale: float | None = None) -> Array:

@@ -35,9 +35,11 @@ def summary(path: PathLike) -> Facts:
             with opened(file) as image:
                 describe = _depth if is_deep(image) else _image
         elif suffix in SHAPE_SUFFIXES:
-            describe = _text if suffix == ".txt" else _shape
+            describe = _text if suffix == ".txt" or file.name.lower().endswith("metadata.csv") else _shape
         elif suffix in CAMERA_SUFFIXES:
             describe = _camera
+        elif suffix == ".raw":
+            raise InputError("does not state its size; give it to `apercu locate`, with its --camera")
         elif suffix != ".apercu":
             known = " ".join(sorted(SHAPE_SUFFIXES | IMAGE_SUFFIXES | CAMERA_SUFFIXES | {".apercu"}))
             raise InputError(f"is of no kind that apercu reads; give one of: {known}")
