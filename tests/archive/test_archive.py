@@ -44,13 +44,28 @@ def test_ctrl_c_or_a_full_disk_leaves_the_old_file_and_nothing_else(path, monkey
     assert read_document(path)[0] == "thing" and list(path.parent.iterdir()) == [path]
 
 
-def test_a_process_that_dies_while_saving_leaves_the_old_file(path):
+@pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
+@pytest.mark.parametrize(
+    ("fault", "last_words", "drafts"),
+    [
+        ("signal.raise_signal(signal.SIGINT)", "KeyboardInterrupt", 0),
+        ("resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))", "cannot be written", 0),
+        ("signal.raise_signal(signal.SIGKILL)", "", 1),
+    ],
+)
+def test_a_process_that_is_stopped_halfway_through_a_save_leaves_the_old_file(
+    path, fault, last_words, drafts
+):
     script = (
-        "import os, sys\nfrom apercu.archive.atomic import replacing\n"
-        "with replacing(sys.argv[1]) as stream:\n stream.write(b'half'); stream.flush(); os._exit(9)"
+        "import resource, signal, sys, numpy as np; from apercu.archive.document import write_document\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); write = np.lib.format.write_array\n"
+        f"np.lib.format.write_array = lambda *given, **options: (write(*given, **options), {fault})\n"
+        "write_document(sys.argv[1], 'other', {'a': np.ones(1000), 'b': np.ones(1000)})"
     )
-    assert subprocess.run([sys.executable, "-c", script, path]).returncode == 9
-    assert read_document(path)[0] == "thing"
+    before = path.read_bytes()
+    ended = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert ended.returncode and last_words in ended.stderr.strip().rpartition("\n")[2]
+    assert path.read_bytes() == before and len(list(path.parent.iterdir())) == 1 + drafts
 
 
 def test_saving_through_a_link_keeps_the_link_and_the_permissions(path):
