@@ -165,7 +165,7 @@ def compare(folder, arguments):
             scores[name] += Score.of_pixels(answer, truth, classes)
     results = {}
     for name, score in scores.items():
-        results[name] = {"cpu_s": round(np.mean(seconds[name]), 4)}
+        results[name] = {"cpu_s": round(float(np.mean(seconds[name])), 4)}
         if name != "baseline" or not arguments.baseline_photos:
             results[name] |= {"mean_iou": round(score.mean_iou, 4), "learn_cpu_s": learning.get(name)}
         print(folder.name, name, results[name], flush=True)

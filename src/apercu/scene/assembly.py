@@ -35,17 +35,46 @@ class _Entry:
     confidence: float
 
 
+def settled(
+    hierarchy: Hierarchy, handicaps: Array, sources: Sequence[Verifier], context: Context, board: Blackboard
+) -> Objects:
+    """An object that fails its key evidence is withdrawn, and its regions are contested again."""
+    keys = {section: key for section, name in enumerate(hierarchy.classes) if (key := hierarchy[name].key)}
+    tested = {test.measure for key in keys.values() for test in key}
+    sources = [source for source in sources if tested.intersection(source.names)]
+    barred, contests = np.zeros(board.chances.shape, bool), 0
+    while True:
+        objects, contests = contest(context, board, handicaps, barred), contests + 1
+        if not keys:
+            return objects
+        measures = measured(objects, sources)
+        failed = np.any(
+            [(objects.section == section) & fails(key, measures) for section, key in keys.items()], 0
+        )
+        if not failed.any():
+            return objects
+        lost = failed[objects.of_region]
+        barred[lost, objects.label[lost] if contests < MAX_CONTESTS else slice(None)] = True
+
+
+def label_image(objects: Objects, shape: Sequence[int]) -> Array:
+    by_region = np.where(objects.label < 0, UNLABELLED, objects.label).astype(np.uint8)
+    return resized_labels(by_region.take(objects.regions.index), shape)
+
+
 class Assembly:
+    """The hypotheses of settled objects, and of the scenes that they form."""
+
     def __init__(
         self,
         hierarchy: Hierarchy,
         instances: Sequence[Instance],
         sources: Sequence[Verifier],
-        context: Context,
-        boards: Sequence[Blackboard],
+        objects: Objects,
+        first: Blackboard,
     ) -> None:
-        self.hierarchy, self.instances, self.boards, self.sources = hierarchy, instances, boards, sources
-        self.objects, measures = self._settled(context)
+        self.hierarchy, self.instances, self.sources, self.first = hierarchy, instances, sources, first
+        self.objects, measures = objects, measured(objects, sources)
         self.entries: list[_Entry] = []
         self.whole: dict[int, int] = {}
         self.id_of = np.full(len(self.objects.area), -1)  # of each object
@@ -54,22 +83,6 @@ class Assembly:
         self._join_parts()
         for scene in hierarchy.scenes():
             self._add_scenes(scene)
-
-    def _settled(self, context: Context) -> tuple[Objects, dict[str, Array]]:
-        """An object that fails its key evidence is withdrawn, and its regions are contested again."""
-        board, classes = self.boards[-1], self.hierarchy.classes
-        handicaps = np.array([instance.expert.handicap for instance in self.instances])
-        barred, contests = np.zeros(board.chances.shape, bool), 0
-        while True:
-            objects, contests = contest(context, board, handicaps, barred), contests + 1
-            measures, failed = measured(objects, self.sources), np.zeros(len(objects.area), bool)
-            for section, name in enumerate(classes):
-                if self.hierarchy[name].key:
-                    failed |= (objects.section == section) & fails(self.hierarchy[name].key, measures)
-            if not failed.any():
-                return objects, measures
-            lost = failed[objects.of_region]
-            barred[lost, objects.label[lost] if contests < MAX_CONTESTS else slice(None)] = True
 
     def _add_objects(self, measures: dict[str, Array]) -> None:
         objects, classes = self.objects, self.hierarchy.classes
@@ -151,10 +164,6 @@ class Assembly:
                 found.append((CONTACTS[side], other))
         return tuple(found)
 
-    def labels(self, shape: Sequence[int]) -> Array:
-        by_region = np.where(self.objects.label < 0, UNLABELLED, self.objects.label).astype(np.uint8)
-        return resized_labels(by_region.take(self.objects.regions.index), shape)
-
     def owners(self, shape: Sequence[int]) -> Array:
         by_region = self.id_of[self.objects.of_region].astype(np.int32)
         return resized_labels(by_region.take(self.objects.regions.index), shape)
@@ -183,9 +192,7 @@ class Assembly:
             section = int(self.objects.section[entry.number])
             weights = self.objects.regions.area * (self.objects.of_region == entry.number)
             weights = weights / weights.sum()
-            found.append(
-                Finding("measure", "first look", float(weights @ self.boards[0].chances[:, section]))
-            )
+            found.append(Finding("measure", "first look", float(weights @ self.first.chances[:, section])))
             added = sorted(self.instances[section].findings(weights).items(), key=lambda item: -abs(item[1]))
             found += [Finding("log-odds", what, value) for what, value in added if abs(value) >= 0.05]
         found.append(Finding("measure", "support", float(entry.measures["support"][entry.number])))

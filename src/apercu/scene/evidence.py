@@ -27,7 +27,7 @@ def stepped(log_odds: Array, steps: Array | int) -> Array:
 
 
 def fails(key: Sequence[Evidence] | None, measures: Measures) -> Array:
-    failed = np.zeros(len(measures["area"]), bool)
+    failed = np.zeros(len(next(iter(measures.values()))), bool)
     for test in key or ():
         failed |= ~test.met(measures[test.measure])
     return failed

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from apercu.engine.context import Context
 from apercu.engine.sources import Catalog, Verifier
 from apercu.errors import InputError
 from apercu.io.labels import UNLABELLED
-from apercu.scene.assembly import Assembly
+from apercu.scene.assembly import Assembly, label_image, settled
 from apercu.scene.blackboard import Blackboard
 from apercu.scene.classifier import RegionClassifier, first_look
 from apercu.scene.experts import COOPERATE, VERIFY, Expert, Instance, catalogs, play_round
@@ -117,13 +117,21 @@ class Interpreter:
             boards = [Blackboard(first.chances)]
             for round_ in (VERIFY, COOPERATE):
                 boards.append(play_round(round_, self.catalogs[round_], instances, context, boards[-1], pool))
-            whole = Assembly(self.schemas, instances, self._object_sources, context, boards)
+            handicaps = np.array([expert.handicap for expert in self.experts])
+            objects = settled(self.schemas, handicaps, self._object_sources, context, boards[-1])
         searches = [search for instance in instances for search, _ in instance.searches.values()]
         trace = first.trace + [call for search in searches for call in search.bench.trace]
         context.memo = lasting(context)
+        whole = cache(partial(Assembly, self.schemas, instances, self._object_sources, objects, boards[0]))
         shape = image.shape[:2]
-        answer = self.classes, whole.labels(shape), whole.hypotheses(shape), trace
-        return Scene(*answer, partial(whole.owners, shape), whole.evidence)
+        return Scene(
+            self.classes,
+            label_image(objects, shape),
+            trace,
+            lambda: whole().hypotheses(shape),
+            lambda: whole().owners(shape),
+            lambda number: whole().evidence(number),
+        )
 
     def evaluate(
         self, images: Sequence[Array], labels: Sequence[Array], *, progress: Progress | None = None

@@ -32,11 +32,16 @@ class Finding:
 class Scene:
     classes: tuple[str, ...]
     labels: Array  # (h, w) numbers of classes; 255 where there is no answer
-    hypotheses: Sequence[Hypothesis]  # each at the position of its id
     trace: Sequence[Call] = field(repr=False)  # every source that was called
+    _hypotheses: Callable[[], Sequence[Hypothesis]] = field(repr=False)
     _owners: Callable[[], Array] = field(repr=False)
     _evidence: Callable[[int], list[Finding]] = field(repr=False)
     details: dict[int, Any] = field(default_factory=dict, repr=False)  # on a tabletop: a Found or an Analysis
+
+    @cached_property
+    def hypotheses(self) -> Sequence[Hypothesis]:
+        """Each at the position of its id. They are put together when first asked for."""
+        return self._hypotheses()
 
     @cached_property
     def owners(self) -> Array:

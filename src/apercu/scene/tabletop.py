@@ -130,8 +130,8 @@ class Tabletop:
         return Scene(
             self.classes,
             enlarged(numbers[owner]),
-            hypotheses,
             bench.trace,
+            lambda: hypotheses,
             lambda: enlarged(owner),
             lambda number: posts[number].findings,
             {number: post.detail for number, post in enumerate(posts) if post.detail is not None},
