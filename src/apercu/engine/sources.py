@@ -36,7 +36,8 @@ class Generator(Source):
 
     Its optional "parents" entry gives each new row's position in each argument: one array, or a tuple
     with an array or None for each. Only an argument with parents can be given a precondition. A
-    generator of several `batches` is also passed `batch=`, and must answer for any number.
+    generator of several `batches` is also passed `batch=`, and must answer for any number. A
+    variant may set its own `batches`.
     """
 
     inputs: tuple[str, ...]
@@ -198,9 +199,13 @@ class Catalog:
             if isinstance(source, Generator):
                 for variant, settings in (source.variants or {"": {}}).items():
                     name = f"{source.name} ({variant})" if variant else source.name
+                    settings = dict(settings)
+                    batches = settings.pop("batches", source.batches)
                     function = partial(source.function, **settings)
                     general = source.general in (True, variant)
-                    found[name] = replace(source, name=name, function=function, general=general)
+                    found[name] = replace(
+                        source, name=name, function=function, general=general, batches=batches
+                    )
         return found
 
     @cached_property

@@ -41,7 +41,8 @@ class Validation:
         counts = {"real": self.real_cases, "rendered": self.rendered_cases}
         basis = " and ".join(f"{count} {kind}" for kind, count in counts.items() if count)
         low, high = self.recall_interval
-        text = f"recall {self.recall:.2f} ({low:.2f} to {high:.2f}) on {basis} cases, {1e3 * self.seconds:.1f} ms"
+        text = f"recall {self.recall:.2f} ({low:.2f} to {high:.2f}) on {basis} cases"
+        text += f", {1e3 * self.seconds:.1f} ms"
         if self.met:
             return f"goal met: {text}"
         missed = ", ".join(self.missed[:6]) + (

@@ -27,9 +27,9 @@ from apercu.pose.depth.levels import GLANCE, ROUGH, ROUGH_SLACK, WORTHLESS, scor
 from apercu.pose.depth.pair_table import INNER_PROBES, PROBES, UNITS, PairTable, described, drawn
 from apercu.pose.depth.scene import Scene, scene_of, seeds_of
 
-MATCHES = 24  # model pairs tried for each scene pair
+MATCHES = 12  # model pairs tried for each scene pair
 _LEAST_MARK = 3  # early tests must be lenient, or half-hidden objects fail them
-_WINDOW = 0.9  # diameters across the square that partners are drawn from
+_WINDOW = 0.65  # diameters across the square that partners are drawn from
 _ROOM = np.dtype(
     [
         (name, kind, MATCHES * PROBES)
@@ -41,10 +41,10 @@ _ROOM = np.dtype(
 @generator(
     ROUGH,
     variants={
-        "light": {"density": 4, "seeds": 56, "partners": 10},
-        "heavy": {"density": 12, "seeds": 220, "partners": 13},
+        "light": {"density": 7, "seeds": 100, "partners": 8, "batches": 3},
+        "heavy": {"density": 20, "seeds": 380, "partners": 9},
     },
-    batches=6,
+    batches=9,
     general="heavy",
 )
 def point_pairs(
@@ -143,7 +143,7 @@ def _proposed(
             u = min(max(int(2 * column + side * (across - 0.5)), 0), image.width - 1)
             v = min(max(int(2 * row + side * (down - 0.5)), 0), image.height - 1)
             z = image.depth[v * image.width + u]
-            if z <= 0 or abs(z - point[2]) > 0.7 * diameter:
+            if z <= 0 or abs(z - point[2]) > 0.45 * diameter:
                 continue
             if luck > 0.35 and scene.segment_at[cell_of(image, u, v)] != scene.segment_at[seeds[seed]]:
                 continue
@@ -157,7 +157,7 @@ def _proposed(
             first = pairs.starts[key] + int(luck * (filed - count + 1))
             match, mark = _best_match(image, pairs.probes, first, count, frame, diameter, room)
             if mark >= bar:
-                bar, pose = max(bar, mark - 1), between(frame, _model_from_pair(pairs, match, diameter))
+                bar, pose = mark, between(frame, _model_from_pair(pairs, match, diameter))
                 score = score_of(aspects, scene, pose, np.int64(GLANCE), ROUGH_SLACK, scores[seed], scratch)
                 if score > scores[seed]:
                     scores[seed] = score

@@ -3,20 +3,20 @@
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.compiled import kernel
+from apercu.compiled import inline, kernel
 from apercu.engine.context import Context
 from apercu.engine.sources import Selector, generator, selector
 from apercu.engine.store import Rows
 from apercu.geometry.icp import POINTS, clear, pull_outline, pull_surface, solved
 from apercu.geometry.triples import dot, minus
-from apercu.geometry.vectors import f32, pose_at, store_pose, unturned
+from apercu.geometry.vectors import Pose, composed, f32, placed, pose_at, store_pose, unturned, vector_at
 from apercu.pose.depth.aspects import Aspects, aspect_of
 from apercu.pose.depth.color import print_marks
 from apercu.pose.depth.cues import score_of, scratch_for, tolerance_at
 from apercu.pose.depth.levels import FINE_SLACK, FITTED, NUDGED, NUDGED_SLACK, POSE, ROUGH, WORTHLESS, scored
 from apercu.pose.depth.scene import Scene, scene_of
 
-_RIVAL_POSES = 2  # that `turn over` adds to each pose
+_RIVAL_POSES = 3  # that `turn over` adds to each pose
 
 
 def nudged(context: Context, poses: Array) -> tuple[Array, Array]:
@@ -91,19 +91,54 @@ def settle(context: Context, rows: Rows) -> dict[str, Array]:
 @generator(POSE, inputs=[FITTED])
 def turn_over(context: Context, rows: Rows) -> dict[str, Array]:
     """Each pose, and the best of those that it is easily mistaken for, so that the verdict sees both."""
-    poses, scores, turns = rows["pose"], rows["score"], context.target.turns
-    parents = np.arange(len(rows))
-    if len(turns):
-        turned, marks = nudged(context, (poses[:, None] @ turns).reshape(-1, 4, 4))
-        best = np.argsort(-marks.reshape(len(rows), -1), axis=1, kind="stable")[:, :_RIVAL_POSES]
-        best = (best + len(turns) * parents[:, None]).ravel()
-        best = best[marks[best] > scores[best // len(turns)] - 0.6]
-        rivals, marks = settled(context, turned[best])
-        poses, scores = np.concatenate((poses, rivals)), np.concatenate((scores, marks))
-        parents = np.concatenate((parents, best // len(turns)))
+    target, poses, scores, parents = context.target, rows["pose"], rows["score"], np.arange(len(rows))
+    starts = _turned(target.aspects, poses, target.turns, target.swivels)
+    turned, marks = nudged(context, starts)
+    each, diameter = len(starts) // len(rows), context.model.diameter
+    best = _unlike(poses, scores, turned, marks, target.equivalents, diameter)
+    rivals, marks = settled(context, turned[best])
+    poses, scores = np.concatenate((poses, rivals)), np.concatenate((scores, marks))
+    parents = np.concatenate((parents, best // max(each, 1)))
     if {"color", "paint"} <= context.offers and context.model.symmetry:
         poses = poses @ context.target.sides[print_marks(context, poses, 64).argmax(1)]
     return scored(poses, scores, parents)
+
+
+@kernel
+def _turned(aspects: Aspects, poses: Array, turns: Array, swivels: Array) -> Array:
+    """Each pose after each turn, and after each swivel about the middle of what it shows."""
+    each = len(turns) + len(swivels)
+    turned = np.empty((len(poses) * each, 4, 4))
+    for n in range(len(turned)):
+        pose, k = pose_at(poses, n // each), n % each
+        move = pose_at(turns, k) if k < len(turns) else pose_at(swivels, k - len(turns))
+        if k >= len(turns):
+            pivot = vector_at(aspects.centroids, aspect_of(aspects, pose), 0)
+            move = move[0], move[1], move[2], minus(pivot, placed(move, pivot))
+        store_pose(turned, n, composed(pose, move))
+    return turned
+
+
+@kernel
+def _unlike(
+    poses: Array, scores: Array, turned: Array, marks: Array, equivalents: Array, diameter: float
+) -> Array:
+    """For each pose, its best few turned ones that score nearly as well and did not just slide back."""
+    each, count = len(turned) // len(poses), 0
+    chosen = np.empty(len(poses) * _RIVAL_POSES, np.int64)
+    for parent in range(len(poses)):
+        first = count
+        for _ in range(_RIVAL_POSES):
+            best, bar = -1, scores[parent] - 0.6
+            for n in range(parent * each, (parent + 1) * each):
+                fresh = marks[n] > bar
+                for other in range(first - 1, count if fresh else 0):
+                    known = pose_at(poses, parent) if other < first else pose_at(turned, chosen[other])
+                    fresh = fresh and not _alike(pose_at(turned, n), known, equivalents, diameter)
+                best, bar = (n, 1.0 * marks[n]) if fresh else (best, bar)
+            if best >= 0:
+                chosen[count], count = best, count + 1
+    return chosen[:count]
 
 
 def distinct_selector(level: str, keeps: tuple[int, ...]) -> Selector:
@@ -122,29 +157,28 @@ def distinct_selector(level: str, keeps: tuple[int, ...]) -> Selector:
     return distinct
 
 
+@inline
+def _alike(a: Pose, b: Pose, equivalents: Array, diameter: float) -> bool:
+    """Whether two poses are within 6% of the diameter and 14 degrees, modulo symmetry."""
+    gap, alike = minus(a[3], b[3]), False
+    x = unturned(b, (a[0][0], a[1][0], a[2][0]))
+    y, z = unturned(b, (a[0][1], a[1][1], a[2][1])), unturned(b, (a[0][2], a[1][2], a[2][2]))
+    for n in range(len(equivalents) if dot(gap, gap) < (0.06 * diameter) ** 2 else 0):
+        own = equivalents[n]
+        trace = dot(x, (own[0], own[3], own[6])) + dot(y, (own[1], own[4], own[7]))
+        alike = alike or trace + dot(z, (own[2], own[5], own[8])) > 2.94
+    return alike
+
+
 @kernel
 def _distinct(poses: Array, admitted: Array, equivalents: Array, diameter: float, most: int) -> Array:
     kept, count = np.empty(len(poses), np.int64), 0
     for n in range(len(poses)):
-        a, fresh = pose_at(poses, n), admitted[n] and count < most
-        for earlier in range(count if fresh else 0):
-            b = pose_at(poses, kept[earlier])
-            gap = minus(a[3], b[3])
-            if dot(gap, gap) > (0.06 * diameter) ** 2:
-                continue
-            x, y, z = (
-                unturned(b, (a[0][0], a[1][0], a[2][0])),
-                unturned(b, (a[0][1], a[1][1], a[2][1])),
-                unturned(b, (a[0][2], a[1][2], a[2][2])),
+        fresh = admitted[n] and count < most
+        for earlier in range(count):
+            fresh = fresh and not _alike(
+                pose_at(poses, n), pose_at(poses, kept[earlier]), equivalents, diameter
             )
-            for turn in range(len(equivalents)):
-                own = equivalents[turn]
-                trace = (
-                    dot(x, (own[0], own[3], own[6]))
-                    + dot(y, (own[1], own[4], own[7]))
-                    + dot(z, (own[2], own[5], own[8]))
-                )
-                fresh = fresh and trace < 2.94  # 14 degrees
         if fresh:
             kept[count], count = n, count + 1
     return kept[:count]

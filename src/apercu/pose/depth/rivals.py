@@ -19,7 +19,7 @@ from apercu.pose.sense import View
 if TYPE_CHECKING:
     from apercu.pose.skill import Skill
 
-DOUBT = 3.7  # log-odds under which rivals are heard
+DOUBT = 3.3  # log-odds under which rivals are heard
 OVERRUN = 0.3  # they are also heard when the surface runs on this much
 MAX_RIVALS = 8
 CLOSER = 5.0  # log-odds gained by a residual that is e times smaller; verdicts allow a large object more
@@ -41,12 +41,12 @@ def _merit(context: Context, rows: Rows, log_odds: Array | float) -> Array:
 
 
 def _hearing(bar: float) -> tuple[tuple[Step, ...], tuple[Gate, ...]]:
-    """One batch of the general route, which is plenty on so few pixels."""
+    """One light batch of point pairs, which is plenty on so few pixels."""
     promising = Choice(
         Feature(f"score of {NUDGED}", f"score of {NUDGED}", (bar,)), (False, True), (0.5, 0.5), 0
     )
     steps = (
-        Step("point pairs (heavy)"),
+        Step("point pairs (light)"),
         Step("nudge", (Gate(0, f"distinct {ROUGH}s", 12),)),
         Step("settle", (Gate(1, f"distinct {NUDGED}s", 2, promising),)),
         Step("turn over", (Gate(2, f"distinct {FITTED}s", 1),)),

@@ -57,7 +57,7 @@ class DepthSense(Sense):
             refinement.distinct_selector(ROUGH, (4, 8, 16, 32, 48)),
             refinement.distinct_selector(NUDGED, (2, 3, 5, 8)),
             refinement.distinct_selector(FITTED, (1, 2, 3)),
-            refinement.distinct_selector(POSE, (3, 6)),
+            refinement.distinct_selector(POSE, (4, 8)),
             *VERIFIERS,
         ),
         contest,

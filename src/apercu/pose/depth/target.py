@@ -118,26 +118,35 @@ class Target:
         return self.model.symmetry.poses(45 if self.model.symmetry.spherical else 12)
 
     @cached_property
-    def turns(self) -> Array:
-        """Model-from-model moves to the poses most easily taken for the right one.
+    def _box(self) -> tuple[Array, Array]:
+        """The axes of a tight box, and the surface samples along them.
 
-        They are quarter turns about the axes of its box, and slides along them.
+        A part is usually drawn square to its own axes, which then serve better than the principal ones.
         """
         points = self.look["samples"][:, :3].astype(float)
-        # A part is usually drawn square to its own axes, which then serve better than the principal ones.
         boxes = [(axes, points @ axes.T) for axes in (np.eye(3), np.linalg.eigh(np.cov(points.T))[1].T)]
-        axes, local = min(boxes, key=lambda box: np.prod(np.ptp(box[1], axis=0) + 0.02 * self.model.diameter))
+        return min(boxes, key=lambda box: np.prod(np.ptp(box[1], axis=0) + 0.02 * self.model.diameter))
+
+    @cached_property
+    def turns(self) -> Array:
+        """Model-from-model moves to poses that are easily taken for the right one: quarter turns and slides."""
+        axes, local = self._box
         middle, slides = (
             (local.min(0) + local.max(0)) / 2 @ axes,
             0.25 * np.ptp(local, axis=0)[:, None] * axes,
         )
         rotations = rotation_about(axes[:, None], np.radians([180, 90, -90])).reshape(-1, 3, 3)
-        moves = np.r_[
-            pose_from(rotations, middle - rotations @ middle),
-            pose_from(np.eye(3)[None].repeat(6, 0), np.r_[slides, -slides]),
-        ]
+        shifts = pose_from(np.eye(3)[None].repeat(6, 0), np.r_[slides, -slides])
+        return self._telling(np.r_[pose_from(rotations, middle - rotations @ middle), shifts])
+
+    @cached_property
+    def swivels(self) -> Array:
+        """The same for turns about what shows, which move only the parts that are out of sight."""
+        return self._telling(pose_from(rotation_about(self._box[0][:, None], np.radians([180, 32, -32])), 0))
+
+    def _telling(self, moves: Array) -> Array:
         kept = [np.eye(4)]
-        for move in moves:
-            if apart(self.model, np.array(kept), move).min() > 0.8 * DIFFERENT:
+        for move in moves.reshape(-1, 4, 4):
+            if apart(self.model, np.array(kept), move).min() > 0.6 * DIFFERENT:
                 kept.append(move)
         return np.array(kept[1:]).reshape(-1, 4, 4)
