@@ -129,7 +129,7 @@ class Target:
 
     @cached_property
     def turns(self) -> Array:
-        """Model-from-model moves to poses that are easily taken for the right one: quarter turns and slides."""
+        """Model-from-model moves to poses easily taken for the right one: quarter turns and slides."""
         axes, local = self._box
         middle, slides = (
             (local.min(0) + local.max(0)) / 2 @ axes,
