@@ -7,7 +7,7 @@ import pytest
 
 import apercu
 
-CLOCK = [0.0]
+CLOCK = [0.0, 0.0]  # seconds of computing, and of waiting
 
 
 def spend(seconds):
@@ -56,6 +56,13 @@ def slow(context):
     return {"at": context.signal.argmax(keepdims=True)}
 
 
+@apercu.generator("place")
+def remote(context):
+    spend(1e-6)
+    CLOCK[1] += 1
+    return {"at": context.signal.argmax(keepdims=True)}
+
+
 @apercu.verifier("spike")
 def slow_height(context, rows):
     spend(1)
@@ -87,12 +94,13 @@ def case(seed):
 def learned(*sources):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("apercu.engine.workbench.thread_time", lambda: CLOCK[0])
+        patch.setattr("apercu.engine.workbench.perf_counter", lambda: sum(CLOCK))
         return apercu.Recognizer.learn("spike", [*sources, *NEEDED], map(case, range(40)))
 
 
 @pytest.fixture(scope="module")
 def recognizer():
-    return learned(misleading, slow, slow_height, lowest, slowly_highest)
+    return learned(misleading, slow, remote, slow_height, lowest, slowly_highest)
 
 
 def test_what_helps_is_used_and_what_misleads_or_is_slow_is_dropped(recognizer):

@@ -1,7 +1,7 @@
 """The one place where sources are called: it stores their answers and keeps the trace."""
 
 from dataclasses import dataclass
-from time import thread_time
+from time import perf_counter, thread_time
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class Call:
     rows_out: int
     seconds: float
     setups: dict[str, float]
+    waited: float = 0.0  # further seconds of a user's source, which may call a GPU, a server or other threads
 
 
 class Workbench:
@@ -83,13 +84,16 @@ class Workbench:
     def _traced(self, source: Source, rows_in: int, work: Any) -> Rows:
         context = self.context
         context.setups_used, paid, start = {}, context.setup_seconds, thread_time()
+        home = getattr(source.function, "func", source.function).__module__ or ""
+        built_in, began = home.startswith("apercu."), perf_counter()
         try:
             rows: Rows = work()
         except Exception as error:
-            home = getattr(source.function, "func", source.function).__module__ or ""
-            if isinstance(error, ApercuError | MemoryError) and home.startswith("apercu."):
+            if built_in and isinstance(error, ApercuError | MemoryError):
                 raise  # a built-in source refuses the input itself, and is not at fault
             raise SourceError(source.name, f"{type(error).__name__}: {error}") from error
-        seconds = thread_time() - start - (context.setup_seconds - paid)
-        self.trace.append(Call(source.name, rows_in, len(rows), seconds, context.setups_used))
+        busy = thread_time() - start
+        waited = 0.0 if built_in else max(perf_counter() - began - busy, 0.0)
+        seconds = busy - (context.setup_seconds - paid)
+        self.trace.append(Call(source.name, rows_in, len(rows), seconds, context.setups_used, waited))
         return rows

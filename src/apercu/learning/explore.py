@@ -167,7 +167,12 @@ def _price(calls: list[Call]) -> tuple[float, float]:
     seconds = _calmed(seconds / rows) * rows
     slope = np.cov(rows, seconds, bias=True)[0, 1] / rows.var() if rows.var() > 0 else np.inf
     a_row = float(np.clip(slope, 0, seconds.mean() / rows.mean()))
-    return float(seconds.mean() - a_row * rows.mean()), a_row
+    return float(seconds.mean() - a_row * rows.mean()) + _wait(calls), a_row
+
+
+def _wait(calls: list[Call]) -> float:
+    """What nearly every call waits is the source's own doing. The rest is other threads' turns."""
+    return float(np.quantile([call.waited for call in calls] or [0], 0.1))
 
 
 def compile_record(catalog: Catalog, explored: Iterable[Visit]) -> Record:
@@ -180,13 +185,15 @@ def compile_record(catalog: Catalog, explored: Iterable[Visit]) -> Record:
             for name, seconds in call.setups.items():
                 setup_seconds[name][number] = seconds
     yields = [_pooled(link, number, visits) for number, link in enumerate(links)]
+    for link, made in zip(links, yields, strict=True):
+        made.seconds = _calmed(made.seconds) + (made.seconds > 0) * _wait(calls.get(link.generator, []))
     failures = {source: cause for seen in visits for source, cause in seen.failures.items()}
     for made in yields:  # a selector that raised leaves its level to the others
         made.ranks = {name: ranks for name, ranks in made.ranks.items() if name not in failures} or made.ranks
     return Record(
         catalog,
         links,
-        [replace(made, seconds=_calmed(made.seconds)) for made in yields],
+        yields,
         names=[seen.name for seen in visits],
         groups=[seen.group for seen in visits],
         present=np.array([seen.present for seen in visits]),
