@@ -60,7 +60,7 @@ def _by_look(fitter: Fitter, at: Placed, guess: int, limits: Array) -> Fit:
 
 def _fit(fitter: Fitter, at: Placed, guess: int, tries: int = 0) -> Fit:
     limits = fitter.limits(at)
-    fit = _by_look(fitter, at, guess, limits) | {"tries": tries}
+    fit: Fit = _by_look(fitter, at, guess, limits) | {"tries": tries}
     lined = fitter.on_lines(Placed(fit["pose"], fit["zoom"]), (3, 2, 1.5, 1.5), limits=limits)[0]
     lined = fitter.jostled(lined, tries) if tries else lined
     lines = fitter.lines(lined, limits=limits)
