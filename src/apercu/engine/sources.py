@@ -161,6 +161,7 @@ class Trust:
     real: float = 1.0  # how many made-up cases a real one is worth
     bias: float = 1.5  # the spread of the prior bias
     gain: float = 0.0  # the spread of a factor on all prior weights together
+    accept: float = 0.0  # the least log-odds of an answer, if no wrong row comes near them
     stop: float = 3.0  # the least log-odds that may end a search at once
 
 

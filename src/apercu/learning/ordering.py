@@ -92,7 +92,8 @@ class Planner:
         solved, seconds = tallies[:, 0], tallies[:, 2]
         best = options[np.where(solved >= 0.99 * solved.max(), seconds, np.inf).argmin()]
         reached = np.array([attempt.truth == Truth.RIGHT for attempt in best])[:, self.counted]
-        return best[: 3 * (reached.argmax(0).max(initial=0) + 1)] if reached.any() else best
+        effort = max(3 * (reached.argmax(0).max(initial=0) + 1), 2 * len(best) // 3)
+        return best[:effort] if reached.any() else best
 
     def plan(self, cover: Cover, only_term: bool) -> Plan:
         replay, tail = self.replay, self.general()

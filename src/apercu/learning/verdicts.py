@@ -11,6 +11,7 @@ from apercu.engine.graph import Verdict
 from apercu.learning.record import Record, Truth
 
 MAX_ACCEPT = 2.2  # a row that is right nine times in ten is an answer, whatever else it lets through
+CLEARANCE = 0.5
 MIN_CASES = 8
 
 
@@ -130,19 +131,19 @@ def _fitted(record: Record, train: Array, verifiers: tuple[str, ...], wrong: flo
         losses += np.logaddexp(0, (1 - 2 * labels) * (features @ weights)).tolist()
         alarms += (features @ weights)[labels == 0].tolist()
 
-    def level(share: float) -> float:
+    def passed_by(share: float) -> float:
+        """The level that wrong rows pass in this share of cases."""
         allowed = int(share * cases.sum())
-        return (
-            float(np.clip(sorted(alarms)[-allowed - 1] + 0.1, 0, MAX_ACCEPT))
-            if len(alarms) > allowed
-            else 0.0
-        )
+        return float(sorted(alarms)[-allowed - 1] + 0.1) if len(alarms) > allowed else -np.inf
 
-    weights, accept = fit(cases), level(wrong / trust.absence)
-    bias, further = (
-        float(weights[-1] - weights[:-1] @ centre),
-        max(level(wrong), accept - float(np.log(trust.absence))),
+    accept, further = (
+        float(np.clip(passed_by(share), 0, MAX_ACCEPT)) for share in (wrong / trust.absence, wrong)
     )
+    further = max(further, accept - float(np.log(trust.absence)))
+    # Real instances score lower than made-up ones, so any room above the wrong rows is given to them.
+    accept = min(accept, max(trust.accept, passed_by(wrong) + CLEARANCE))
+    weights = fit(cases)
+    bias = float(weights[-1] - weights[:-1] @ centre)
     return Verdict(verifiers, tuple(weights[:-1].tolist()), bias, accept, further), float(
         np.mean(losses or [0.0])
     )

@@ -42,7 +42,7 @@ class Aspects(NamedTuple):
     surfaces: Array  # BLOCK records, with normals as blurred as a sensor's
     rims: Array  # BLOCK records
     samples: Array  # (aspects, DENSE) the surface samples that these points are
-    areas: Array  # of each outline, in square metres
+    areas: Array  # of each outline with its narrow gaps closed, in square metres
     centroids: Array  # of each visible surface
     hull: Array  # (3, k) float32 extreme points
     ups: Array  # (3, k) float32 directions that point up when it rests
@@ -156,6 +156,7 @@ def _sample(
     covered = fronts = behind = rim_count = 0
     for pixel in spread:
         if image.depth[pixel] == 0:
+            covered += _in_gap(image, pixel)
             continue
         covered, (row, column) = covered + 1, divmod(pixel, image.width)
         point, blurred = surface_at(image, column, row)
@@ -203,7 +204,7 @@ def _outwards(image: DepthMap, column: int, row: int) -> tuple[float, float, flo
             if image.depth[pixel + down * image.width + across] == 0 and down * down + across * across < 11:
                 outwards = along(outwards, 1, (f32(across), f32(down), f32(0)))
     outwards = unit(outwards)
-    for reach in (3.0, 6.0):
+    for reach in (3.0, 6.0, 10.0):
         across = min(max(int(column + reach * outwards[0] + 0.5), 0), image.width - 1)
         if (
             image.depth[
@@ -213,6 +214,19 @@ def _outwards(image: DepthMap, column: int, row: int) -> tuple[float, float, flo
         ):
             return none
     return outwards
+
+
+@inline
+def _in_gap(image: DepthMap, pixel: int) -> bool:
+    """Whether an empty pixel lies in a hole or slit so narrow that a stereo camera would close it."""
+    between = False
+    for step in (1, image.width):
+        before = after = False
+        for reach in (2 * step, 4 * step, 7 * step):
+            before |= image.depth[max(pixel - reach, 0)] > 0
+            after |= image.depth[min(pixel + reach, len(image.depth) - 1)] > 0
+        between |= before and after
+    return between
 
 
 @inline

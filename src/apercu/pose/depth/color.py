@@ -73,7 +73,9 @@ def _paint_cues(
             spread_a += scale * (sums[2, c] / known - a * a)
             spread_b += scale * (sums[3, c] / known - b * b)
             both += scale * (sums[4, c] / known - a * b)
-        cues[n, 2] = both / np.sqrt((spread_a + 1e-3) * (spread_b + 1e-3)) * known / (known + 0.08 * count)
+        correlation = both / np.sqrt((spread_a + 1e-3) * (spread_b + 1e-3)) * known / (known + 0.08 * count)
+        # Shading alone correlates a little, with whichever pose happens to suit the light.
+        cues[n, 2] = np.sign(correlation) * max(abs(correlation) - 0.15, 0.0) / 0.85
     return cues
 
 

@@ -62,7 +62,7 @@ class DepthSense(Sense):
         ),
         contest,
         finish=(hear_rivals, polish),
-        trust=Trust(absence=0.4, real=3, gain=0.4, stop=4),
+        trust=Trust(absence=0.4, real=3, gain=0.4, accept=-1.2, stop=4),
     )
     tracker = refinement.previous_poses.name
     same_place = 0.7
