@@ -1,4 +1,4 @@
-"""The few-shot protocol of `shapes.py`: which examples are drawn, how test shapes are damaged, and the scores.
+"""The few-shot protocol of `shapes.py`: the examples drawn, the damage to test shapes, and the scores.
 
 A data set is a folder of {train,test}/CLASS/NAME.ply. A face or vertex property `label` numbers the parts.
 """
