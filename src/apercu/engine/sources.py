@@ -25,7 +25,8 @@ class Source:
     def __getstate__(self) -> dict[str, Any]:
         """Pickle seeks a function under its name, where the decorator has put this source."""
         module = sys.modules.get(self.function.__module__)
-        if getattr(module, getattr(self.function, "__qualname__", ""), None) is self:
+        holder = getattr(module, getattr(self.function, "__qualname__", ""), None)
+        if isinstance(holder, Source) and holder.function is self.function:
             self.function.__qualname__ += ".function"
         return vars(self)
 
