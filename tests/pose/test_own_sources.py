@@ -1,7 +1,7 @@
 """Users' own sources in a `Locator`, and learning that resumes or runs in other processes."""
 
+import itertools
 import multiprocessing
-import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
@@ -80,7 +80,10 @@ def lesson(part, tmp_path_factory):
         patch.setattr(type(sense), "rehearse", staticmethod(noted))
         patch.setattr(type(sense), "rehearsals", 16)
         patch.setattr("os.cpu_count", lambda: 1)
-        patch.setattr("apercu.engine.workbench.thread_time", lambda: time.thread_time() + WASTED[0])
+        ticks = itertools.count(0, 1e-3)  # every call costs the same, so that no real clock decides
+        patch.setattr("apercu.engine.workbench.thread_time", lambda: next(ticks) + WASTED[0])
+        patch.setattr("apercu.engine.context.thread_time", float)
+        patch.setattr("apercu.engine.workbench.perf_counter", float)
         return learn(), [str(warning.message) for warning in warned], learn
 
 
@@ -96,9 +99,12 @@ def test_a_source_that_helps_is_used_and_the_others_are_dropped(lesson, stage):
 
 
 def test_when_it_has_no_answer_the_built_in_sources_take_over(lesson, stage, error):
-    staged = stage(1)
-    (found,) = lesson[0].locate(staged.frame, max_instances=1)
-    assert error(found.camera_from_model @ SHIFT, staged.poses[0]) < 0.02
+    errors = [
+        error(found.camera_from_model @ SHIFT, staged.poses[0])
+        for staged in map(stage, range(1, 7))
+        for found in lesson[0].locate(staged.frame, max_instances=1)
+    ]
+    assert len(errors) >= 4 and max(errors) < 0.02  # sixteen rehearsals teach less than the usual number
 
 
 def test_one_that_raises_or_answers_nonsense_is_reported(lesson):

@@ -19,7 +19,7 @@ BOX = box((0.12, 0.07, 0.04))
 
 @pytest.fixture(autouse=True)
 def quick_relearning(monkeypatch):
-    monkeypatch.setattr(sense_named("depth"), "rehearsals", 8)
+    monkeypatch.setattr(sense_named("depth"), "rehearsals", 16)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_a_strategy_whose_source_has_changed_is_relearned_with_a_warning(staged,
     with pytest.warns(apercu.ApercuWarning, match="relearning 'box'"):
         locator = apercu.load(path)
 
-    assert finds_the_box(locator, staged) and locator.strategy("box").validation.rendered_cases <= 8
+    assert finds_the_box(locator, staged) and locator.strategy("box").validation.rendered_cases <= 16
     locator.save(path)
     apercu.load(path)
     assert not [warning for warning in recwarn if warning.category is apercu.ApercuWarning]
@@ -80,7 +80,7 @@ def test_a_damaged_locator_is_refused_in_one_line_or_still_works(staged, tmp_pat
     sound.save(path := tmp_path / "damaged.apercu")
     whole, rng, refused, searched = read_document(path)[1], random.Random(0), 0, 0
     monkeypatch.setattr("apercu.pose.course.Course.relearn", lambda *_: sound.skills[0])
-    for *way, key in list(places(whole)) * int(__import__("os").environ.get("ROUNDS", 1)):
+    for *way, key in places(whole):
         holder = document = copy.deepcopy(whole)
         for step in way:
             holder = holder[step]
