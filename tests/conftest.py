@@ -1,3 +1,4 @@
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -19,12 +20,31 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def bracket_locator():
-    """Finds `solids.bracket()`, under the name "bracket". Learning takes seconds, so tests share it."""
+def learn():
+    """`Locator.learn` on a clock that ticks once a reading, so that no strategy depends on the load."""
     from apercu import Locator
+
+    readings = threading.local()
+
+    def clock():
+        readings.count = getattr(readings, "count", 0) + 1
+        return readings.count / 4096
+
+    def learned(*arguments, **options):
+        with pytest.MonkeyPatch.context() as patch:
+            for module in ("context", "workbench"):
+                patch.setattr(f"apercu.engine.{module}.thread_time", clock)
+            return Locator.learn(*arguments, **options)
+
+    return learned
+
+
+@pytest.fixture(scope="session")
+def bracket_locator(learn):
+    """Finds `solids.bracket()`, under the name "bracket". Learning takes seconds, so tests share it."""
     from apercu.geometry.solids import bracket
 
-    return Locator.learn({"bracket": bracket()})
+    return learn({"bracket": bracket()})
 
 
 @pytest.fixture(scope="session")

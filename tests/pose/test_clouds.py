@@ -45,12 +45,12 @@ def test_merged_views_in_map_coordinates(bracket_locator, part, error, rng):
     assert error(found, map_from_part) < 0.02
 
 
-def test_a_one_sided_scan_far_from_its_origin_serves_as_a_model(stage, part, error):
+def test_a_one_sided_scan_far_from_its_origin_serves_as_a_model(learn, stage, part, error):
     scene = stage(2)
     camera_from_scan = pose_from(np.eye(3), (100 * part.diameter, 0, 0))
     alone = lifted(scene.frame.camera, render(scene.frame.camera, [part], scene.poses).depth)
 
-    locator = apercu.Locator.learn({"scan": moved(inverse(camera_from_scan), alone)})
+    locator = learn({"scan": moved(inverse(camera_from_scan), alone)})
     (found,) = locator.locate(scene.frame)
 
     assert error(found.camera_from_model @ inverse(camera_from_scan) @ scene.poses[0], scene.poses[0]) < 0.02

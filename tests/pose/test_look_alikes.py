@@ -33,8 +33,8 @@ def standing(mesh, turn, seed=0):
 
 
 @pytest.fixture(scope="module")
-def locator():
-    return apercu.Locator.learn({"carton": printed(CARTON), "smaller": SMALLER, "can": CAN, "mug": MUG})
+def locator(learn):
+    return learn({"carton": printed(CARTON), "smaller": SMALLER, "can": CAN, "mug": MUG})
 
 
 def test_a_symmetric_pose_is_steady_and_its_free_turn_shows_in_the_covariance(locator):
@@ -72,7 +72,7 @@ def test_a_mug_whose_handle_shows_is_not_a_can_and_is_not_ambiguous(locator):
     assert found.camera_from_model[:3, 0] @ pose[:3, 0] > 0.99  # the handle's direction
 
 
-def test_a_tie_is_reported_with_both_poses():
+def test_a_tie_is_reported_with_both_poses(learn):
     # The two ends differ only in a lug, which is out of sight whichever way the bar lies.
     bar = joined(
         [box((0.16, 0.05, 0.04)), box((0.02, 0.02, 0.02)).moved(pose_from(np.eye(3), (0.06, 0, -0.03)))]
@@ -81,7 +81,7 @@ def test_a_tie_is_reported_with_both_poses():
     wall = box((1.2, 1.2, 0.01)).moved(pose_from(np.eye(3), (0, 0, -0.2)))
     frame = apercu.Frame(camera=DEFAULT_CAMERA, depth=render(DEFAULT_CAMERA, [bar, wall], [pose, pose]).depth)
 
-    (found,) = apercu.Locator.learn({"bar": bar}).locate(frame)
+    (found,) = learn({"bar": bar}).locate(frame)
 
     assert found.ambiguous
     assert found.confidence < 0.8

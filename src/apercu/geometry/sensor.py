@@ -30,6 +30,7 @@ class DepthSensor:
     baseline: float = 0.05  # to the second eye, as a signed share of `distance`
     grazing: float = 0.1  # the cosine below which a surface is lost
     holes: float = 3.0  # a blotch is lost where a unit normal field passes this
+    darkness: float = 0.25  # by how much a mesh's material lowers that, on average
     ragged: float = 0.6  # how far edges wander
     fattening: float = 0.0  # how far nearer surfaces spread
     blind_edge: float = 0.0  # half the width of the gap along edges
@@ -49,6 +50,7 @@ class DepthSensor:
             baseline=rng.uniform(0.02, 0.12) * rng.choice((-1, 1)),
             grazing=rng.uniform(0.03, 0.3),
             holes=rng.uniform(2.4, 4.2),
+            darkness=0.7,
             ragged=rng.uniform(0.5, 1.5),
             fattening=rng.uniform(0, 4 if stereo else 2),
             blind_edge=0.0 if stereo else max(0.0, rng.uniform(-2, 2.5)),
@@ -66,7 +68,7 @@ class DepthSensor:
         edges = self.ragged, self.fattening, self.blind_edge, self.jump
         _spoil_edges(disparity, _field(2.0, rng), _field(2.0, rng), _floats(*edges), seen)
         # Some materials return less light than others.
-        holes = self.holes - rng.exponential(0.7, len(rendering.meshes) + 1)
+        holes = self.holes - rng.exponential(self.darkness, len(rendering.meshes) + 1)
         _drop_out(
             disparity,
             rendering.normals,

@@ -45,7 +45,8 @@ def _best_side(context: Context, pose: Array) -> tuple[Polished, bool]:
 def _misfit(context: Context, pose: Array) -> float:
     """The mean squared distance from the scene, over the surface samples that face the camera and meet it."""
     samples, camera, reach = context.target.look["samples"], context.camera, 0.02 * context.model.diameter
-    samples = samples[samples[:, 3:] @ (pose[:3, 3] @ pose[:3, :3]) < -0.35 * np.linalg.norm(pose[:3, 3])]
+    facing = np.einsum("nd,d->n", samples[:, 3:], pose[:3, 3] @ pose[:3, :3])  # BLAS would start threads
+    samples = samples[facing < -0.35 * np.linalg.norm(pose[:3, 3])]
     points, normals = moved(pose, samples[:, :3]), samples[:, 3:] @ pose[:3, :3].T
     columns, rows = (
         np.rint(camera.project(points)).clip(0, (camera.width - 1, camera.height - 1)).astype(int).T
