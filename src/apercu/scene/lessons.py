@@ -24,7 +24,8 @@ BALANCE = 0.4  # a class weighs as its pixels to the power 1 - BALANCE
 VIEWS, VIEWS_WITH_NETWORK, MAX_VIEWS_EACH = 300, 200, 20
 MAX_ROWS, MAX_ROWS_EACH = 240_000, 600
 TRIAL_PHOTOS, MAX_PHOTOS = 36, 100  # that choose a network, and that teach the schemas
-IOU_A_DOUBLING = 0.015  # what twice the time must buy
+IOU_A_DOUBLING = 0.008  # what twice the time must buy
+CLEAR_HARM = 0.05  # share of the loss; a shared source is cheap, and hiding one is a noisy test
 _MIRROR = 4  # inputs that tell a mirrored view, since traffic keeps to one side and writing runs one way
 
 Progress = Callable[[str, int, int], None]
@@ -242,7 +243,7 @@ def learn_classifier(course: Course) -> tuple[RegionClassifier, list[Trial]]:
         for source in sorted(SHARED, key=lambda source: -sampler.seconds[source.name])[:-1]:
             rest = [name for name in names if name != source.name]
             (iou, loss), (iou_without, loss_without) = score(names), score(rest)
-            needless = iou_without >= iou and loss_without <= loss
+            needless = iou_without >= iou and loss_without <= (1 - CLEAR_HARM) * loss
             seconds = sum(sampler.seconds[name] for name in rest)
             trials.append(Trial(f"without {source.name}", iou_without, seconds, needless))
             names = rest if needless else names
