@@ -18,7 +18,12 @@ from numba.core.runtime import rtsys
 
 from apercu.errors import ApercuWarning
 
-_OPTIONS = {"fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"}, "error_model": "numpy", "nogil": True}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"nsz", "arcp", "contract", "afn", "reassoc"},
+    "error_model": "numpy",
+    "nogil": True,
+}
+_INNER = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 @cache
@@ -36,8 +41,9 @@ def _callees(function: FunctionType, found: set[FunctionType]) -> set[FunctionTy
 
 
 class _FilesByContent(IndexDataCacheFile):
-    """numba lists a numbered file before it writes it, so a second process, or the next after a kill, may load
-    other code under that number. Here a file is named by its content, and listed once it is whole.
+    """Each file is named by its content, and listed once it is whole.
+
+    numba lists a numbered file before it writes it, so another process may load other code under that number.
     """
 
     def save(self, key: Any, data: Any) -> None:
@@ -60,7 +66,7 @@ class _CacheOfCallees(FunctionCache):
         return super()._index_key(sig, codegen), tuple(map(_digest, files))
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """numba first imports its whole compiler and scipy.linalg. A cached kernel needs only the runtime."""
+        """numba first imports its whole compiler and scipy.linalg. Cached code needs only the runtime."""
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
@@ -68,8 +74,8 @@ class _CacheOfCallees(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compiles a function that Python calls, and keeps the result on disk."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    if not numba.config.DISABLE_JIT:
+    compiled: Any = numba.njit(**_OPTIONS)(function)
+    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         try:
             compiled._cache = _CacheOfCallees(function)
         except RuntimeError:  # numba can write neither beside the source nor in the user's cache
@@ -85,10 +91,9 @@ def _warn_of_no_cache() -> None:
 
 def routine(function: Callable[..., Any]) -> Any:
     """Compiles a function that only kernels call. It may not allocate, so it counts no references."""
-    return numba.njit(**_OPTIONS, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+    return numba.njit(**_INNER)(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """A `routine` small enough to be compiled into each caller."""
-    options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(**options, forceinline=True)(function)
+    return numba.njit(**_INNER, forceinline=True)(function)

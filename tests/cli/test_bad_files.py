@@ -24,7 +24,9 @@ COMMANDS = {
     "learn scenes photos -o new.apercu --classes classes.json --schemas schemas.toml": (
         "photos/images/a.png photos/labels/a.png classes.json schemas.toml"
     ),
-    "interpret interpreter.apercu photo.png --schemas schemas.toml": "interpreter.apercu photo.png schemas.toml",
+    "interpret interpreter.apercu photo.png --schemas schemas.toml": (
+        "interpreter.apercu photo.png schemas.toml"
+    ),
     "interpret locator.apercu --depth depth.png --color photo.png --camera camera.json --depth-scale 0.001": (
         "locator.apercu depth.png photo.png camera.json"
     ),
@@ -32,7 +34,9 @@ COMMANDS = {
     "evaluate interpreter.apercu photos --classes classes.json": (
         "interpreter.apercu photos/images/a.png photos/labels/a.png classes.json"
     ),
-    "annotate box.ply photo.png --units m --camera camera.json -o set --no-browser": "box.ply photo.png camera.json",
+    "annotate box.ply photo.png --units m --camera camera.json -o set --no-browser": (
+        "box.ply photo.png camera.json"
+    ),
 }
 
 

@@ -170,7 +170,7 @@ def _bare_counts(file: Path, size: tuple[int, int] | None) -> Array:
     (width, height), held = size, file.stat().st_size
     if held != 2 * width * height:
         raise InputError(
-            f"is cut off, or is not 16-bit depth of {width}x{height} (it has {held:,} bytes); check its camera"
+            f"is cut off, or is not 16-bit depth of {width}x{height} ({held:,} bytes); check its camera"
         )
     return np.fromfile(file, "<u2").reshape(height, width)
 

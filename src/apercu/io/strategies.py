@@ -1,6 +1,6 @@
 """Checks on a strategy that comes from a file. A fault is a `ValueError`, which `blaming` reports."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import is_dataclass
 from functools import cache
 from types import UnionType
@@ -13,7 +13,7 @@ from apercu.engine.sources import Catalog, Source
 from apercu.errors import InputError
 from apercu.learning.strategy import Strategy
 
-_fields_of = cache(get_type_hints)
+_fields_of: Callable[..., dict[str, Any]] = cache(get_type_hints)
 
 
 def require(*facts: Any) -> None:
