@@ -21,7 +21,8 @@ class Context:
 
     def __init__(self, offers: Iterable[str] = (), **inputs: Any) -> None:
         self.__dict__.update(inputs)
-        self.inputs, self.offers, self.root = inputs, frozenset(offers), self
+        self.inputs, self.offers = inputs, frozenset(offers)
+        self._root: Context | None = None  # a cycle here would keep each frame's set-ups in memory
         self.claimed: Rows | None = None
         self.memo: dict[Hashable, tuple[Any, dict[str, float]]] = {}
         self.setups_used: dict[str, float] = {}  # each one's own seconds, whoever paid them
@@ -29,8 +30,12 @@ class Context:
 
     def narrowed(self, offers: Iterable[str] = (), **inputs: Any) -> "Context":
         child = Context(self.offers.union(offers), **self.inputs | inputs)
-        child.root = self.root
+        child._root = self.root
         return child
+
+    @property
+    def root(self) -> "Context":
+        return self._root or self
 
     if TYPE_CHECKING:
 
