@@ -1,6 +1,7 @@
 """Users' own sources, on a goal with no vision in it. Costs are planted, through the engine's clock."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -147,6 +148,11 @@ def test_a_saved_strategy_names_the_sources_that_it_needs(recognizer, tmp_path):
         apercu.load(path, sources=NEEDED[:-1])
     with pytest.raises(apercu.InputError, match="another version of the source 'sweep'"):
         apercu.load(path, sources=[replace(sweep, version=2), *NEEDED[1:]])
+
+
+def test_a_file_of_the_first_release_opens_and_answers():
+    saved = apercu.load(Path(__file__).parents[1] / "fixtures" / "recognizer-0.1.apercu", sources=NEEDED)
+    assert [bool(case(101).truth(answer)) for answer in saved.find(case(101).context)] == [True]
 
 
 def test_mistakes_in_a_call_are_named(recognizer):
