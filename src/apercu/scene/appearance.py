@@ -51,7 +51,8 @@ def colour_maps(context: Context) -> Array:
     rank = cv2.LUT(levels, ((np.cumsum(counts) - counts / 2) / counts.sum()).astype(np.float32))
     gain = 4 / (level + 60)  # shade dulls a colour
     red, yellow = (red - 128) * gain, (yellow - 128) * gain
-    return cv2.merge([light(context, 1) / 40 - 4.8, rank - 0.5, red, yellow, cv2.magnitude(red, yellow)])
+    vividness = np.sqrt(red**2 + yellow**2)  # cv2.magnitude's last bit depends on how a buffer is aligned
+    return cv2.merge([light(context, 1) / 40 - 4.8, rank - 0.5, red, yellow, vividness])
 
 
 def _compressed(values: Array) -> Array:
