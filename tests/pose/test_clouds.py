@@ -54,3 +54,28 @@ def test_a_one_sided_scan_far_from_its_origin_serves_as_a_model(learn, stage, pa
     (found,) = locator.locate(scene.frame)
 
     assert error(found.camera_from_model @ inverse(camera_from_scan) @ scene.poses[0], scene.poses[0]) < 0.02
+
+
+def test_priors_and_heights_are_measured_from_a_cloud_s_viewpoint(bracket_locator, stage):
+    pile = stage(1, copies=8, kind="pile", distance=None, noise=0.0004)
+    cloud_from_camera = pose_from(rotation_about((1, 0, 0), np.pi), (3, 2, 5))
+    points = moved(cloud_from_camera, lifted(pile.frame.camera, pile.frame.depth))
+    distances = np.linalg.norm(pile.poses[:, :3, 3], axis=1)
+    priors = apercu.Priors(distance=(0.7 * distances.min(), 1.3 * distances.max()))
+
+    findings = bracket_locator.locate(apercu.Frame(points=points, viewpoint=(3, 2, 5)), priors=priors)
+
+    heights = [found.camera_from_centred[2, 3] for found in findings.topmost_first()]
+    assert len(heights) >= 4
+    assert heights[0] > np.median(heights) > heights[-1]
+
+
+def test_a_small_part_in_a_large_hall_is_no_unit_mistake(bracket_locator, stage, error, rng):
+    scene = stage(2)
+    wall = np.c_[rng.uniform(-8, 8, (400_000, 2)), np.full(400_000, 9.0)]
+    points = np.r_[lifted(scene.frame.camera, scene.frame.depth), wall]
+
+    findings = bracket_locator.locate(apercu.Frame(points=points, viewpoint=(0, 0, 0)), max_instances=1)
+
+    assert not findings.notes
+    assert error(findings[0], scene.poses[0]) < 0.05

@@ -209,3 +209,26 @@ def test_mistakes_in_a_call_are_named(bracket_locator, stage):
             bracket_locator.locate(frame, **options)
     with pytest.raises(apercu.InputError, match="not learned for a photo"):
         bracket_locator.locate(apercu.Frame(camera=frame.camera, color=frame.color))
+
+
+def test_a_newcomer_far_away_does_not_stand_in_for_a_lost_object(bracket_locator, stage):
+    scene = stage(5, copies=2, distance=None)
+    first, second = (
+        bracket_locator.locate(scene.frame, mask=scene.instance == n, max_instances=1) for n in range(2)
+    )
+    far = replace(first[0], camera_from_model=pose_from(np.eye(3), (0, 0, -0.3)) @ first[0].camera_from_model)
+
+    findings = bracket_locator.locate(scene.frame, previous=[far], mask=scene.instance == 1, max_instances=1)
+
+    assert findings.lost == [far]
+    assert np.allclose(findings[0].position, second[0].position, atol=0.001)
+    assert not bracket_locator.locate(scene.frame, previous=first, mask=np.zeros_like(scene.instance))
+
+
+def test_mask_and_deviation_lie_on_the_image_of_a_distorting_lens(bracket_locator, stage):
+    frame = stage(2).frame
+    (found,) = bracket_locator.locate(
+        depth_only(frame, camera=replace(frame.camera, distortion=(-0.02, 0, 0, 0)))
+    )
+    assert found.mask.shape == found.deviation().shape == frame.depth.shape
+    assert abs(np.nanmedian(found.deviation()[found.mask])) < 0.0005

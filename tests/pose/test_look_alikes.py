@@ -8,8 +8,10 @@ import pytest
 import apercu
 from apercu.geometry.poses import pose_from, rotation_about, rotation_angle
 from apercu.geometry.render import render
-from apercu.geometry.solids import box, cylinder, joined
+from apercu.geometry.solids import box, cylinder, joined, sphere
 from apercu.geometry.staging import DEFAULT_CAMERA
+from apercu.pose.depth.target import shape_look
+from apercu.pose.model import Model
 
 CARTON, CAN = box((0.16, 0.1, 0.05)), cylinder(0.035, 0.12)
 SMALLER = box((0.135, 0.1, 0.05))
@@ -87,3 +89,27 @@ def test_a_tie_is_reported_with_both_poses(learn):
     assert found.confidence < 0.8
     poses = [found.camera_from_model, *(other.camera_from_model for other in found.alternatives)]
     assert min(rotation_angle(each, pose) for each in poses) < 0.1
+
+
+@pytest.mark.parametrize("origin", [(0.08, 0.05, 0.025), (12, 0, 0)])
+def test_a_declared_symmetry_is_placed_on_the_shape_wherever_the_origin_is(origin):
+    carton = CARTON.moved(pose_from(np.eye(3), origin))
+    model = Model.of("carton", carton, apercu.Symmetry.n_fold(2, flip=(1, 0, 0)))
+    assert np.abs(model.symmetry.discrete[:, :3, 3]).max() < 0.003
+    with pytest.raises(apercu.InputError, match="'carton' is not continuous about z"):
+        Model.of("carton", carton, apercu.Symmetry.continuous())
+
+
+def test_a_mug_may_be_declared_round():
+    assert np.allclose(Model.of("mug", MUG, apercu.Symmetry.continuous()).symmetry.point[:2], (-0.0175, 0))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_of_a_symmetric_part_s_poses_the_one_that_the_priors_allow_is_given(locator, sign):
+    up = sign * CAMERA_FROM_TABLE[:3, 2]
+    (found,) = locator.locate(standing(CAN, 1.0)[0], objects=["can"], priors=apercu.Priors(up=up))
+    assert found.camera_from_model[:3, 2] @ up > 0.99
+
+
+def test_a_sphere_is_studied_without_trying_all_its_turns():
+    assert len(shape_look(Model.of("ball", sphere(0.03)))["rests"]) == 1

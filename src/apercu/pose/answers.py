@@ -8,6 +8,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.engine.account import lineage
+from apercu.engine.context import Context
 from apercu.engine.runner import Search
 from apercu.geometry.frame import Frame
 from apercu.geometry.pose_error import surface_error
@@ -39,7 +40,7 @@ def answers_of(search: Search, view: View, frame: Frame, previous: Sequence[Arra
         chances = odds / (1 + odds.sum())
         extra = {name: table.columns[name][row] for name in table.columns}
         pose, *others = (frame_from_view @ pose for pose in (extra["pose"], *rivals))
-        pose = pose if extra.get("told_apart") else _steady(model, pose, previous)
+        pose = pose if extra.get("told_apart") else _steady(search.context, view, pose, previous)
         pose, *others = (each @ model.centred_from_model for each in (pose, *others))
         turn = np.kron(np.eye(2), frame_from_view[:3, :3])
         yield Found(
@@ -64,9 +65,14 @@ def _refocused(frame: Frame, zoom: float) -> Frame:
     return refocused
 
 
-def _steady(model: Model, pose: Array, previous: Sequence[Array]) -> Array:
+def _steady(context: Context, view: View, pose: Array, previous: Sequence[Array]) -> Array:
+    """The usual representative of the pose's equivalents, or the first after it that the priors allow."""
     nearest = min(previous, key=lambda before: np.linalg.norm(before[:3, 3] - pose[:3, 3]), default=None)
-    return model.symmetry.steady(pose, nearest)
+    pose = context.model.symmetry.steady(pose, nearest)
+    if context.priors is None:
+        return pose
+    equivalents = pose @ context.model.symmetry.poses(10)
+    return equivalents[context.admits(view.view_from_frame @ equivalents, as_given=True).argmax()]
 
 
 def _rival_poses(search: Search, judged: int, place: int) -> tuple[list[Array], list[float]]:

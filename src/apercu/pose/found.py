@@ -119,8 +119,15 @@ class Found:
     def deviation(self) -> Array:
         """Metres from each measured point to the model: positive outside it, and NaN off the object.
 
-        The result has the shape of the frame's depth, or one value for each point of a cloud.
+        The result has the shape of `mask`.
         """
+        distances = self.rectified_deviation()
+        if self.frame.cloud is not None or self.frame.original_camera == self.frame.camera:
+            return distances
+        return np.where(self.mask, self.frame.unrectified(distances), np.nan)
+
+    def rectified_deviation(self) -> Array:
+        """`deviation` on the frame's own images."""
         from apercu.geometry.deviation import signed_distances
 
         frame, centred_from_camera = self.frame, inverse(self.camera_from_centred)
@@ -190,17 +197,22 @@ class Findings(list[Found]):
     def topmost_first(self, up: Sequence[float] | None = None) -> list[Found]:
         """By the height of their centres along `up`.
 
-        That is the world's z if the frame has `world_from_camera`, and otherwise towards the camera.
+        That is z for a frame with `world_from_camera`, or a cloud that no sensor's place is known for.
+        Otherwise it is towards the sensor.
         """
-
-        def height(found: Found) -> float:
-            world = found.frame.world_from_camera
-            pose = found.camera_from_centred if world is None else world @ found.camera_from_centred
-            return float(
-                pose[:3, 3] @ checked((0, 0, -1 if world is None else 1) if up is None else up, "up", (3,))
-            )
-
-        return sorted(self, key=height, reverse=True)
+        if not self:
+            return []
+        world, cloud = self[0].frame.world_from_camera, self[0].frame.cloud
+        centres = np.array([found.camera_from_centred[:3, 3] for found in self])
+        centres = centres if world is None else moved(world, centres)
+        way = np.array([0, 0, 1 if world is not None else -1])
+        if up is not None:
+            way = checked(up, "up", (3,))
+        elif world is None and cloud is not None and cloud.viewpoint is not None:
+            way = cloud.viewpoint - centres.mean(0)
+        elif cloud is not None and not all(search.context.sees_free_space for search in self.searches):
+            way = np.array([0, 0, 1])
+        return [self[n] for n in np.argsort(-(centres @ way), kind="stable")]
 
     def add(self, answers: Iterable[Found]) -> None:
         self.extend(answers)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict
+from numbers import Integral
 from time import monotonic
 from typing import Any
 
@@ -95,8 +96,10 @@ class Locator:
         if timeout is not None and not timeout >= 0:
             raise InputError(f"timeout must be a number of seconds, 0 or more; not {timeout}")
         deadline = None if timeout is None else monotonic() + timeout
-        if max_instances is not None and max_instances < 1:
-            raise InputError(f"max_instances must be 1 or more, or None for all; not {max_instances}")
+        if max_instances is not None and not (isinstance(max_instances, Integral) and max_instances >= 1):
+            raise InputError(
+                f"max_instances must be a whole number from 1, or None for all; not {max_instances}"
+            )
         sought, known = self._skills_for(frame, objects)
         if not sought:
             return Findings()

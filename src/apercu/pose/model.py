@@ -10,8 +10,10 @@ from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.cloud import Cloud
 from apercu.geometry.mesh import Mesh
-from apercu.geometry.poses import pose_from
+from apercu.geometry.poses import moved, pose_from
 from apercu.geometry.symmetry import Symmetry, find_symmetry
+
+MAX_MISFIT = 0.06  # diameters by which a declared symmetry may move the surface
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,7 @@ class Model:
         centred = wound_outwards(centred) if surface else centred
         if symmetry is not None:
             symmetry = symmetry.moved(centred_from_model)
+            symmetry = _placed_on(centred, symmetry, name) if solid and symmetry else symmetry
         else:
             symmetry = find_symmetry(centred) if surface else Symmetry()
         return cls(name, centred, mesh.centre, symmetry, surface and is_one_sided(centred))
@@ -81,3 +84,32 @@ class Model:
     def from_document(cls, document: dict[str, Any]) -> "Model":
         mesh, symmetry = Mesh(**document["mesh"]), Symmetry.from_document(document["symmetry"])
         return cls(document["name"], mesh, document["centre"], symmetry, document["one_sided"])
+
+
+def _placed_on(mesh: Mesh, declared: Symmetry, name: str) -> Symmetry:
+    """A declared symmetry, moved to the surface's centroid if it plainly belongs there and not where it is.
+
+    It need only hold for most of the surface, so that a mug may be declared round.
+    """
+    from apercu.geometry.deviation import signed_distances
+
+    points = mesh.sample(2000, np.random.default_rng(0))[0].points
+    turns = declared.poses(45)[1:]
+    # The point that all its turns leave in place, and that lies nearest the centroid.
+    loose, centroid = (np.eye(3) - turns[:, :3, :3]).reshape(-1, 3), points.mean(0)
+    offset = np.linalg.lstsq(loose, turns[:, :3, 3].ravel() - loose @ centroid, rcond=1e-3)[0]
+    options = [declared, declared.moved(pose_from(np.eye(3), -offset))]
+
+    def misfit(symmetry: Symmetry) -> float:
+        some = symmetry.poses(45)[1 :: 1 + len(turns) // 12]
+        distances = np.abs(signed_distances(mesh, moved(some, points[:150]).reshape(-1, 3)))
+        return float(np.quantile(distances.reshape(len(some), -1), 0.7, axis=1).max()) / mesh.diameter
+
+    misfits = list(map(misfit, options))
+    best = int(misfits[1] + 0.005 < misfits[0])
+    if misfits[best] > MAX_MISFIT:
+        raise InputError(
+            f"'{name}' is not {declared}: that moves its surface by {misfits[best]:.0%} of its diameter; "
+            "check the symmetry's axis"
+        )
+    return options[best]

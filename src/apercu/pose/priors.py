@@ -7,6 +7,7 @@ import numpy as np
 
 from apercu.arrays import Array, checked
 from apercu.errors import InputError
+from apercu.geometry.frame import Frame
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,10 +41,12 @@ class Priors:
                     )
                 object.__setattr__(self, name, limits)
 
-    def admits(self, camera_from_model: Array, world_from_camera: Array | None = None) -> Array:
-        """For (n, 4, 4) poses of a centred model."""
-        placed = camera_from_model if world_from_camera is None else world_from_camera @ camera_from_model
-        shift, admitted = camera_from_model[:, :3, 3], np.ones(len(placed), bool)
+    def admits(self, camera_from_model: Array, frame: Frame | None = None) -> Array:
+        """For (n, 4, 4) poses of a centred model. In a cloud, the camera is at its `viewpoint`."""
+        world, eye = frame and frame.world_from_camera, frame and frame.cloud and frame.cloud.viewpoint
+        placed = camera_from_model if world is None else world @ camera_from_model
+        shift = camera_from_model[:, :3, 3] - (0 if eye is None else eye)
+        admitted = np.ones(len(placed), bool)
         distance = np.linalg.norm(shift, axis=1)
         if self.up is not None:
             admitted &= placed[:, :3, :3] @ self.model_up @ self.up >= np.cos(np.radians(self.tilt_deg))

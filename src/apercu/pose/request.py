@@ -16,6 +16,8 @@ from apercu.pose.priors import Priors
 from apercu.pose.sense import Claim, View
 from apercu.pose.skill import Skill
 
+FOLLOWS = 1.0  # diameters that an object may move between frames and still be the same one
+
 
 @dataclass(frozen=True, eq=False)
 class Request:
@@ -32,6 +34,8 @@ class Request:
         findings, sense = Findings(), self.sought[0].subject.sense
         size = min(skill.subject.model.diameter for skill in self.sought)
         for view in sense.views(self.frame, size, self.mask):
+            if findings.timed_out:
+                break
             claims: list[tuple[Claim, Found]] = []
             for skill in self.sought:
                 own = [found for found in findings if found.model is skill.subject.model]
@@ -51,7 +55,7 @@ class Request:
             findings.add(claims[n][1] for n in winners)
             if seen_before:
                 findings[:] = self._once_each(findings)
-        findings.timed_out = any(search.timed_out for search in findings.searches)
+            findings.timed_out = any(search.timed_out for search in findings.searches)
         findings.lost = self._lost(findings)
         return findings
 
@@ -71,7 +75,7 @@ class Request:
         context = skill.subject.context(
             view,
             priors=self.priors,
-            world_from_frame=self.frame.world_from_camera,
+            frame=self.frame,
             previous=previous,
             rivals=[other for other in self.known if other is not skill],
         )
@@ -112,8 +116,8 @@ class Request:
             if now.name == before[old].name
         )
         paired: dict[int, int] = {}
-        for _, old, new in gaps:
-            if old not in paired and new not in paired.values():
+        for gap, old, new in gaps:
+            if gap < FOLLOWS and old not in paired and new not in paired.values():
                 paired[old] = new
         return [found for old, found in enumerate(before) if old not in paired]
 

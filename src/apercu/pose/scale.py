@@ -11,6 +11,7 @@ MISTAKES = (10, 25.4, 100, 1000)
 # An object's diameter as a share of the scene's width. Outside the first range the unit is worth a test,
 # and outside the second nothing can be found.
 USUAL, POSSIBLE = (0.06, 0.9), (0.012, 6.0)
+LEAST_IN_A_CLOUD = 0.001  # which may be of a whole hall, and still show a small part well
 SURE = 0.99
 
 
@@ -46,7 +47,8 @@ def _scaled(frame: Frame, factor: float) -> Frame:
 def checked_for_scale(request: Request, findings: Findings) -> Findings:
     """Seeks an object of unusual size in the scene rescaled by each likely mistake.
 
-    If it is plainly there, or could not be found at its size at all, its answers give way to a note.
+    If it is plainly there, its answers give way to a note. There is also a note for one that is not found and
+    could not be, at its size.
     """
     width = _width(request.frame)
     for skill in request.sought if width and not findings.timed_out else ():
@@ -65,10 +67,11 @@ def checked_for_scale(request: Request, findings: Findings) -> Findings:
             )
             for factor in sorted(factors, key=lambda factor: abs(np.log(share / factor / 0.2)))
         )
-        proven = next(
-            (factor for factor, trial in trials if trial and trial[0].confidence > max(best, 0.9)), None
-        )
-        if proven is None and (best > SURE or POSSIBLE[0] <= share <= POSSIBLE[1]):
+        # Plain shapes fit something at any scale, so a likely answer yields only to a sure one.
+        needed = 0.9 if best < 0.5 else max(best, SURE)
+        proven = next((factor for factor, trial in trials if trial and trial[0].confidence > needed), None)
+        least = POSSIBLE[0] if request.frame.cloud is None else LEAST_IN_A_CLOUD
+        if proven is None and (best > 0 or least <= share <= POSSIBLE[1]):
             continue
         sizes = f"'{model.name}' is {model.diameter:.3g} m across and the scene about {width:.3g} m wide"
         times = " or ".join(f"{max(factor, 1 / factor):g}" for factor in ([proven] if proven else factors))

@@ -59,7 +59,7 @@ class Sense(ABC):
     Besides what `views` gives them, sources find in their context:
 
     - `model`, and `target`, which is what `prepare` made of it;
-    - `priors`, or None, and `admits(poses)`, which says which poses the priors allow;
+    - `priors`, or None, and `admits(poses)`, which says which poses the priors allow, modulo symmetry;
     - `previous`: (n, 4, 4) poses to start from, when "previous" is offered;
     - `rivals`: the skills for the other known objects, when "rivals" is offered.
     """

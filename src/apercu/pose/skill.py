@@ -12,6 +12,7 @@ from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.engine.graph import RecognitionGraph
 from apercu.engine.sources import Catalog, Source
+from apercu.geometry.frame import Frame
 from apercu.geometry.poses import inverse
 from apercu.learning.strategy import Strategy
 from apercu.pose.model import Model
@@ -51,15 +52,21 @@ class Subject:
         view: View,
         *,
         priors: Priors | None = None,
-        world_from_frame: Array | None = None,
+        frame: Frame | None = None,
         previous: Sequence[Array] = (),
         rivals: Sequence["Skill"] = (),
         training: Sighting | None = None,
     ) -> Context:
-        def admits(poses: Array) -> Array:
+        def admits(poses: Array, *, as_given: bool = False) -> Array:
             if priors is None:
                 return np.ones(len(poses), bool)
-            return priors.admits(inverse(view.view_from_frame) @ poses, world_from_frame)
+            turns = (
+                np.eye(4)[None]
+                if as_given
+                else self.model.symmetry.poses(45 if self.model.symmetry.spherical else 10)
+            )
+            equivalents = (inverse(view.view_from_frame) @ poses)[:, None] @ turns
+            return priors.admits(equivalents.reshape(-1, 4, 4), frame).reshape(len(poses), len(turns)).any(1)
 
         target = self.target if training is None else self.sense.held_out(self.target, training)
         offers = self.sense.offers(target) | {

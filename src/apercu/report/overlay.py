@@ -53,7 +53,7 @@ def draw_deviation(frame: Frame, answers: Sequence[Found]) -> Array:
     canvas = _Canvas(replace(backdrop, picture=grey))
     distances, labels = np.full((grey.height, grey.width), np.nan), []
     for found in answers:
-        own = found.deviation()
+        own = found.rectified_deviation()
         measured = own[np.isfinite(own)]
         labels.append(f"rms {1e3 * np.sqrt(np.mean(measured**2)):.2g} mm" if len(measured) else "not seen")
         own = (

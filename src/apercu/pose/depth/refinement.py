@@ -12,9 +12,10 @@ from apercu.geometry.triples import dot, minus
 from apercu.geometry.vectors import Pose, composed, f32, placed, pose_at, store_pose, unturned, vector_at
 from apercu.pose.depth.aspects import Aspects, aspect_of
 from apercu.pose.depth.color import print_marks
+from apercu.pose.depth.contest import cells_of
 from apercu.pose.depth.cues import score_of, scratch_for, tolerance_at
 from apercu.pose.depth.levels import FINE_SLACK, FITTED, NUDGED, NUDGED_SLACK, POSE, ROUGH, WORTHLESS, scored
-from apercu.pose.depth.scene import Scene, scene_of
+from apercu.pose.depth.scene import Scene, layout_of, scene_of
 
 _RIVAL_POSES = 3  # that `turn over` adds to each pose
 
@@ -79,6 +80,8 @@ def previous_poses(context: Context) -> dict[str, Array]:
     poses, scores = nudged(context, starts.reshape(-1, 4, 4))
     scores = scores.reshape(len(starts), -1)
     best = (scores + 0.05 * (np.arange(len(shifts)) == 0)).argmax(1) + len(shifts) * np.arange(len(starts))
+    if context.mask is not None:
+        best = best[[layout_of(context).free[cells_of(context, pose)].any() for pose in poses[best]]]
     return scored(poses[best], scores.ravel()[best])
 
 

@@ -22,7 +22,8 @@ def polish(context: Context, rows: Rows, log_odds: Array) -> dict[str, Array]:
     answers, told_apart = zip(*(_best_side(context, pose) for pose in rows["pose"]), strict=True)
     columns = dict(zip(Polished._fields, map(np.array, zip(*answers, strict=True)), strict=True))
     columns |= {"told_apart": np.array(told_apart), "parents": np.arange(len(rows))}
-    admitted = context.admits(columns["pose"])
+    poses, fixed = columns["pose"], columns["told_apart"]
+    admitted = np.where(fixed, context.admits(poses, as_given=True), context.admits(poses))
     return {name: column[admitted] for name, column in columns.items()}
 
 
@@ -34,8 +35,8 @@ def _best_side(context: Context, pose: Array) -> tuple[Polished, bool]:
         if marks[best] - np.median(np.delete(marks, best)) > TELLING_PRINT:
             return polished(context, pose @ sides[best]), True
     own = polished(context, pose)
-    # Shape says so little that a tracked pose must not turn round on its word.
-    if not context.target.look["lopsided"] or "previous" in context.offers:
+    # Shape says so little that it may overrule neither a previous pose nor the priors.
+    if not context.target.look["lopsided"] or "previous" in context.offers or context.priors is not None:
         return own, False
     other = polished(context, own.pose @ sides[1])
     misfits = _misfit(context, own.pose), _misfit(context, other.pose)

@@ -29,9 +29,9 @@ def shape_look(model: Model) -> Document:
     cloud, _ = model.mesh.sample(SAMPLES, np.random.default_rng(0))
     light = simplified(model.mesh, LIGHT_FACES)
     rests: list[Array] = []
-    turns = model.symmetry.poses(10)[:, :3, :3]
+    turns = model.symmetry.poses(30 if model.symmetry.spherical else 10)[:, :3, :3]
     stable, chances = resting_poses(light)
-    stable = stable[chances >= min(0.004, chances[0])]
+    stable = stable[chances >= min(0.004, chances[0])][: 1 if model.symmetry.spherical else None]
     for pose in stable:
         if len(rests) < MAX_RESTS and not any(
             (turns @ pose[2, :3] @ other[2, :3]).max() > 0.98 for other in rests
