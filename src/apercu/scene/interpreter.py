@@ -36,7 +36,7 @@ from apercu.scene.result import Scene
 from apercu.scene.schemas import Hierarchy, Schema, as_schemas, unknown
 from apercu.scene.scores import Score
 from apercu.scene.teaching import Teacher, commonest
-from apercu.scene.threads import serial_libraries
+from apercu.threads import serial_libraries
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -19,7 +19,7 @@ from apercu.shape.knowledge import Knowledge, read_knowledge
 from apercu.shape.learners import LEARNERS
 from apercu.shape.network import Network
 from apercu.shape.signatures import Signatures
-from apercu.shape.threads import Progress, each, serial_libraries
+from apercu.threads import Progress, each, serial_libraries
 
 
 def _listed(shapes: Any) -> list[Any]:
@@ -97,7 +97,11 @@ class ShapeClassifier(Classifier):
         if self.learner not in LEARNERS:
             raise InputError(f"unknown learner {self.learner!r}; use one of: {', '.join(LEARNERS)}")
         lessons = each(
-            lambda shape, names: cascade.lesson(Given(shape), names), shapes, parts, progress=progress
+            lambda shape, names: cascade.lesson(Given(shape), names),
+            shapes,
+            parts,
+            progress=progress,
+            stage="Learning shapes",
         )
         cascade.add(lessons, [*map(str, classes)], self.learner)
         return self._adopt(cascade, old + classes)

@@ -1,6 +1,6 @@
 """Surface features that were learned on invented classes: a code for each key, a signature for the shape.
 
-The weights in `encoder.npz` depend on no user's data. `scripts/learn_shape_encoder.py` makes them.
+The weights in `encoder.npz` depend on no user's data. `tools/learn_shape_encoder.py` makes them.
 """
 
 import hashlib

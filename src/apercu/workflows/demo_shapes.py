@@ -8,7 +8,7 @@ from apercu.shape import views
 from apercu.shape.analysis import Analysis
 from apercu.shape.classifier import ShapeClassifier
 from apercu.shape.generator import TARGETS, generate_compound
-from apercu.shape.threads import Progress
+from apercu.threads import Progress
 
 EXAMPLES_A_CLASS = 3
 HIDDEN_SHARE = 0.25

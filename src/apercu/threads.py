@@ -1,4 +1,4 @@
-"""Working on several shapes at once. Their matrices are small, so BLAS's own threads only waste time."""
+"""Working on several things at once. Our matrices are small, so BLAS's own threads only waste time."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -34,12 +34,14 @@ def serial_libraries() -> Iterator[None]:
             _limits.pop().restore_original_limits()
 
 
-def each(work: Callable[..., Any], *columns: Sequence[Any], progress: Progress | None = None) -> list[Any]:
+def each(
+    work: Callable[..., Any], *columns: Sequence[Any], progress: Progress | None = None, stage: str = ""
+) -> list[Any]:
     """`work` on each row of the columns, in order."""
     total, done = len(columns[0]), []
     with serial_libraries(), ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
         for result in pool.map(work, *columns) if total > 1 else map(work, *columns):
             done.append(result)
             if progress is not None:
-                progress("Learning shapes", len(done), total)
+                progress(stage, len(done), total)
     return done

@@ -1,6 +1,6 @@
 """Makes src/apercu/shape/encoder.npz from invented classes alone. Needs PyTorch, which apercu does not.
 
-    python scripts/learn_shape_encoder.py CACHE_FOLDER
+    python tools/learn_shape_encoder.py CACHE_FOLDER
 
 About 7 minutes of one core go to the shapes and 6 to the network. Both are kept in the folder, so a
 second run only fits the projection. Saved classifiers notice new weights, and relearn from their examples.
