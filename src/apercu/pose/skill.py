@@ -66,7 +66,8 @@ class Subject:
                 else self.model.symmetry.poses(45 if self.model.symmetry.spherical else 10)
             )
             equivalents = (inverse(view.view_from_frame) @ poses)[:, None] @ turns
-            return priors.admits(equivalents.reshape(-1, 4, 4), frame).reshape(len(poses), len(turns)).any(1)
+            admitted = priors.admits(equivalents.reshape(-1, 4, 4), frame)
+            return admitted.reshape(len(poses), len(turns)).sum(1) > 0
 
         target = self.target if training is None else self.sense.held_out(self.target, training)
         offers = self.sense.offers(target) | {
