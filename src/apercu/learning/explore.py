@@ -72,6 +72,16 @@ class _Explorer:
             *calls,
         )
 
+    def finish(self, yields: list[Yield]) -> None:
+        """Finishes one right row, if there is one, only so that the cost of that is known."""
+        for made, batches in zip(yields, self.kept, strict=True):
+            if (made.truth == Truth.RIGHT).any():
+                ids = np.concatenate([rows.ids for rows in batches])
+                rows = Rows(batches[0].table, ids[made.truth == Truth.RIGHT][:1])
+                for source in filter(self.bench.ready, self.catalog.finish):
+                    rows = self.bench.generate(source, (rows,), log_odds=np.full(len(rows), SURE_LOG_ODDS))
+                return
+
     def _truth(self, rows: Rows, measures: dict[str, Array]) -> Array:
         """An unconfirmed row that the priors are sure of is more likely unannotated than wrong."""
         truth, log_odds = np.array(self.case.truth(rows), np.int8), np.zeros(len(rows))
@@ -128,6 +138,7 @@ def visit(catalog: Catalog, case: Case) -> Visit:
     """Explores one case. Cases are independent, so any executor may map this over them."""
     explorer = _Explorer(catalog, case)
     yields = [explorer.follow(link) for link in links_of(catalog)]
+    explorer.finish(yields)
     facts = case.name, case.group or case.name, case.present, case.real, case.context.offers
     return Visit(*facts, yields, explorer.bench.trace, explorer.failures)
 

@@ -163,7 +163,7 @@ def learn_strategy(
         solved / max(trials, 1),
         wilson(solved, trials),
         float(mistaken.mean()),
-        mean_seconds(present),
+        mean_seconds(present) + sum(sum(record.prices.get(s.name, ())) for s in record.catalog.finish),
         mean_seconds(~present),
         int((present & record.real).sum()),
         int((present & ~record.real).sum()),

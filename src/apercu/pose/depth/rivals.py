@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 DOUBT = 3.3  # log-odds under which rivals are heard
 OVERRUN = 0.3  # they are also heard when the surface runs on this much
-MAX_RIVALS = 8
+MAX_RIVALS = 5
 CLOSER = 5.0  # log-odds gained by a residual that is e times smaller; verdicts allow a large object more
 _BEHIND = 0.25  # in the ranking score, by which a nudged rival may trail and still be settled
 
