@@ -8,7 +8,7 @@ import numpy as np
 
 from apercu.learning.dependencies import Cover
 from apercu.learning.dnf import Term
-from apercu.learning.preconditions import LENIENT, STRICT, Literal
+from apercu.learning.preconditions import LENIENT, STRICT, UNTESTED, Literal
 from apercu.learning.record import Record, Truth
 from apercu.learning.replay import Attempt, Halt, Replay
 
@@ -27,6 +27,12 @@ class Plan:
 def uniform_route(replay: Replay, goal_link: int, leniency: int) -> Term:
     links = [~goal_link, *replay.record.lineage(goal_link)]
     return frozenset(Literal(link, max(leniency, replay.conditions.leniencies(link)[0])) for link in links)
+
+
+def _last_resort(replay: Replay, goal_link: int) -> Term:
+    """Lenient, and with nothing but the verdict to turn a goal row away: one odd measure must not lose it."""
+    earlier = {literal for literal in uniform_route(replay, goal_link, LENIENT) if literal.link >= 0}
+    return frozenset({*earlier, Literal(~goal_link, UNTESTED)})
 
 
 def _general_sources(record: Record, goal_link: int) -> frozenset[str]:
@@ -85,7 +91,7 @@ class Planner:
 
         Made-up cases are tidier than the world, so it is judged by a single batch and given effort to spare.
         """
-        options = [tuple(self.replay.attempts(uniform_route(self.replay, link, LENIENT))) for link in links]
+        options = [tuple(self.replay.attempts(_last_resort(self.replay, link))) for link in links]
         tallies = np.array(
             [np.mean([self.tally((one,), Halt(np.inf)) for one in option], 0) for option in options]
         )

@@ -11,8 +11,8 @@ from apercu.learning.record import MAX_ROWS, Record, Truth, Yield
 from apercu.learning.trees import Subgoal, expected_seconds, optimal_tree
 
 # The share of right ancestors that a precondition keeps: strict for a quick try, then lenient.
-COVERAGES = (0.85, 0.98)
-STRICT, LENIENT = range(2)
+COVERAGES = (0.85, 0.98, 0.98)
+STRICT, LENIENT, UNTESTED = range(3)  # the last only selects
 MAX_FEATURES = 6
 MIN_ANCESTORS = 8  # fewer teach no bound
 MARGIN = 0.3  # standard deviations by which a bound is widened
@@ -110,7 +110,7 @@ class Preconditions:
         selector, keep, firsts = min(options, key=demerit) if len(options) > 1 else options[0]
         selected = made.ranks[selector] < keep
         tree: Tree = True
-        if len(firsts) >= MIN_ANCESTORS:
+        if len(firsts) >= MIN_ANCESTORS and literal.leniency != UNTESTED:
             tree = self._tree(
                 literal.link, source, selector, selected & self.train[made.case], firsts, coverage
             )

@@ -16,15 +16,17 @@ SURE = 0.99
 
 
 def _width(frame: Frame) -> float | None:
-    """Of the image at its median depth, or of the middle of a cloud."""
+    """Of the image at its median depth, or of the middle of a cloud, without a far background."""
     if frame.cloud is not None:
         points = frame.cloud.points[:: 1 + len(frame.cloud.points) // 1000]
         points = points[np.isfinite(points).all(1) & points.any(1)]
-        return (
-            1.25 * float(np.ptp(np.quantile(points, [0.1, 0.9], axis=0), axis=0).max())
-            if len(points)
-            else None
+        if not len(points):
+            return None
+        ranges = np.linalg.norm(
+            points - (0 if frame.cloud.viewpoint is None else frame.cloud.viewpoint), axis=1
         )
+        extent = np.ptp(np.quantile(points, [0.1, 0.9], axis=0), axis=0).max()
+        return float(min(1.25 * extent, np.median(ranges)))
     if frame.depth is None or frame.camera is None:
         return None
     sample = frame.depth[:: 1 + frame.camera.height // 30, :: 1 + frame.camera.width // 30]

@@ -128,8 +128,8 @@ class Interpreter:
             self.classes,
             label_image(objects, shape),
             trace,
-            lambda: whole().hypotheses(shape),
-            lambda: whole().owners(shape),
+            serial_libraries()(lambda: whole().hypotheses(shape)),
+            serial_libraries()(lambda: whole().owners(shape)),
             lambda number: whole().evidence(number),
         )
 
