@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -11,8 +11,7 @@ from typing import Any
 Progress = Callable[[str, int, int], None]
 MAX_THREADS = 4  # more would wait for the interpreter's lock
 
-_lock = Lock()
-_limits: list[Any] = []  # one for each caller inside; only the first knows the user's own setting
+_lock, _limits, _users = Lock(), ExitStack(), 0
 
 
 @cache
@@ -25,13 +24,19 @@ def _libraries() -> Any:
 
 @contextmanager
 def serial_libraries() -> Iterator[None]:
+    """Holds BLAS to one thread, until the last of the callers that overlap has left."""
+    global _users
     with _lock:
-        _limits.append(_libraries().limit(limits=1))
+        if not _users:
+            _limits.enter_context(_libraries().limit(limits=1))
+        _users += 1
     try:
         yield
     finally:
         with _lock:
-            _limits.pop().restore_original_limits()
+            _users -= 1
+            if not _users:
+                _limits.close()
 
 
 def each(
