@@ -1,12 +1,11 @@
 """Progress on standard error, driven by the library's plain callback."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from apercu.cli.printing import note, printable
-
-Progress = Callable[[str, int, int], None]
+from apercu.threads import Progress
 
 
 @contextmanager

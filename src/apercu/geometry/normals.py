@@ -6,7 +6,8 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import inline, kernel
-from apercu.geometry.vectors import Intrinsics, Vector, f32, i32, lifted, u64, unit, vector_at
+from apercu.geometry.camera import Intrinsics
+from apercu.geometry.vectors import Vector, f32, i32, lifted, u64, unit, vector_at
 
 _TAPS = np.array([(ring * a, ring * b) for ring in (1, 2) for a in (-1, 0, 1) for b in (-1, 0, 1) if a or b])
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import inline
+from apercu.geometry.camera import Intrinsics
 from apercu.geometry.triples import Vector, cross, dot
 
 f32: Any = np.float32  # a bare Python number would turn the arithmetic round it into double precision
 i32: Any = np.int32
 u64: Any = np.uint64  # an unsigned index needs no check for being negative
 Pose = tuple[Vector, Vector, Vector, Vector]
-Intrinsics = tuple[float, float, float, float]
 
 
 @inline

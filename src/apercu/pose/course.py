@@ -25,8 +25,8 @@ from apercu.pose.model import Model
 from apercu.pose.sense import SENSE_OF_KIND, Sighting, sense_named
 from apercu.pose.skill import Skill, Subject
 from apercu.pose.training import case_of, sightings_of
+from apercu.threads import Progress
 
-Progress = Callable[[str, int, int], None]
 Mapper = Callable[..., Any]
 _CHUNKS = 12  # of one object's cases; a worker in another process builds its tables once for each
 

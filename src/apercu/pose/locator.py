@@ -18,7 +18,7 @@ from apercu.geometry.symmetry import Symmetry
 from apercu.io.strategies import checked_strategy, needed_among, require
 from apercu.learning.strategy import Strategy
 from apercu.pose.answers import answers_of
-from apercu.pose.course import Course, Progress
+from apercu.pose.course import Course
 from apercu.pose.found import Findings, Found
 from apercu.pose.goal import Example, Goal
 from apercu.pose.model import Model
@@ -29,6 +29,7 @@ from apercu.pose.sense import SENSE_OF_KIND
 from apercu.pose.skill import Skill, Subject
 from apercu.pose.soundness import check_look, check_model
 from apercu.pose.training import named_and_grouped
+from apercu.threads import Progress
 
 
 class Locator:

@@ -21,7 +21,7 @@ from apercu.scene.assembly import Assembly, label_image, settled
 from apercu.scene.blackboard import Blackboard
 from apercu.scene.classifier import RegionClassifier, first_look
 from apercu.scene.experts import COOPERATE, VERIFY, Expert, Instance, catalogs, play_round
-from apercu.scene.lessons import Course, Progress, Trial, learn_classifier
+from apercu.scene.lessons import Course, Trial, learn_classifier
 from apercu.scene.network import DEFAULT_NETWORK, NETWORK_SOURCES, Network
 from apercu.scene.objects import lasting, object_sources
 from apercu.scene.photos import (
@@ -36,7 +36,7 @@ from apercu.scene.result import Scene
 from apercu.scene.schemas import Hierarchy, Schema, as_schemas, unknown
 from apercu.scene.scores import Score
 from apercu.scene.teaching import Teacher, commonest
-from apercu.threads import serial_libraries
+from apercu.threads import Progress, serial_libraries
 
 
 @dataclass(frozen=True, eq=False, repr=False)

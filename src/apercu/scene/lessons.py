@@ -18,6 +18,7 @@ from apercu.scene.network import NETWORK_SOURCES, Network, network_features
 from apercu.scene.photos import varied
 from apercu.scene.regions import memo_of, regions, superpixels
 from apercu.scene.scores import Score, tally
+from apercu.threads import Progress
 
 FOLDS = 3
 BALANCE = 0.4  # a class weighs as its pixels to the power 1 - BALANCE
@@ -27,8 +28,6 @@ TRIAL_PHOTOS, MAX_PHOTOS = 36, 100  # that choose a network, and that teach the 
 IOU_A_DOUBLING = 0.008  # what twice the time must buy
 CLEAR_HARM = 0.05  # share of the loss; a shared source is cheap, and hiding one is a noisy test
 _MIRROR = 4  # inputs that tell a mirrored view, since traffic keeps to one side and writing runs one way
-
-Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from apercu.errors import InputError
 from apercu.geometry.pose_error import rotation_error_deg
 from apercu.geometry.solids import bracket
 from apercu.io import read_frame, write_png, write_shape
-from apercu.pose.course import Progress
 from apercu.pose.found import Findings
 from apercu.pose.locator import Locator
 from apercu.report.overlay import draw_overlay
+from apercu.threads import Progress
 from apercu.workflows.demo_scene import workbench
 
 FILES = {

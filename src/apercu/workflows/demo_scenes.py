@@ -7,10 +7,10 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.scene.interpreter import Interpreter
-from apercu.scene.lessons import Progress
 from apercu.scene.result import Scene
 from apercu.scene.schemas import Evidence, Schema
 from apercu.scene.scores import Score
+from apercu.threads import Progress
 
 CLASSES = ("sky", "house", "roof", "window", "door", "tree", "grass", "road", "car")
 SCHEMAS = (

@@ -20,8 +20,8 @@ from apercu.errors import InputError
 from apercu.geometry.frame import Frame
 from apercu.io import bop
 from apercu.io.files import parsed_json, reading
-from apercu.pose.course import Progress
 from apercu.pose.locator import Locator
+from apercu.threads import Progress
 from apercu.workflows.bop_examples import MIN_VISIBLE, spread
 from apercu.workflows.pose_scores import Yardstick, yardsticks
 

@@ -10,7 +10,6 @@ from apercu.arrays import Array
 from apercu.geometry.frame import Frame
 from apercu.geometry.poses import rotation_angle
 from apercu.io.units import length_text
-from apercu.pose.course import Progress
 from apercu.pose.found import Findings
 from apercu.pose.locator import Locator
 from apercu.pose.model import Model
@@ -20,6 +19,7 @@ from apercu.report.overlay import draw_overlay
 from apercu.report.page import Picture, Section, Table, write_page
 from apercu.report.strategy_facts import render_number
 from apercu.report.strategy_page import search_section, skill_sections, summary_section
+from apercu.threads import Progress
 from apercu.workflows.bop_examples import spread, view_name
 from apercu.workflows.evaluate import Evaluation, evaluate, frame_for
 
