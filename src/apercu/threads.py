@@ -1,17 +1,23 @@
-"""Working on several things at once. Our matrices are small, so BLAS's own threads only waste time."""
+"""The threads of this process. Our matrices are small, so BLAS's own threads only waste time."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from threading import Lock
 from typing import Any
 
 Progress = Callable[[str, int, int], None]
-MAX_THREADS = 4  # more would wait for the interpreter's lock
+MAX_WORKERS = 8  # more threads would wait for the interpreter's lock, and more processes would fill memory
 
 _lock, _limits, _users = Lock(), ExitStack(), 0
+
+
+def default_workers() -> int:
+    """One for each CPU that this process may use, by its affinity and by its container's quota."""
+    from joblib import cpu_count
+
+    return min(cpu_count(), MAX_WORKERS)
 
 
 @cache
@@ -39,14 +45,11 @@ def serial_libraries() -> Iterator[None]:
                 _limits.close()
 
 
-def each(
-    work: Callable[..., Any], *columns: Sequence[Any], progress: Progress | None = None, stage: str = ""
-) -> list[Any]:
-    """`work` on each row of the columns, in order."""
-    total, done = len(columns[0]), []
-    with serial_libraries(), ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        for result in pool.map(work, *columns) if total > 1 else map(work, *columns):
-            done.append(result)
-            if progress is not None:
-                progress(stage, len(done), total)
-    return done
+@contextmanager
+def thread_pool(preferred: Executor | None = None) -> Iterator[Executor]:
+    """The `preferred` executor if it is of threads, or else new threads that end with the block."""
+    with serial_libraries(), ExitStack() as stack:
+        if not isinstance(preferred, ThreadPoolExecutor):
+            preferred = ThreadPoolExecutor(default_workers())
+            stack.callback(preferred.shutdown, cancel_futures=True)
+        yield preferred

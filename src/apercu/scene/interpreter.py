@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -36,7 +36,8 @@ from apercu.scene.result import Scene
 from apercu.scene.schemas import Hierarchy, Schema, as_schemas, unknown
 from apercu.scene.scores import Score
 from apercu.scene.teaching import Teacher, commonest
-from apercu.threads import Progress, serial_libraries
+from apercu.threads import Progress, serial_libraries, thread_pool
+from apercu.workers import each
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +62,7 @@ class Interpreter:
         schemas: PathLike | Iterable[Schema] = (),
         network: bool | PathLike = False,
         seed: int = 0,
+        executor: Executor | None = None,
         progress: Progress | None = None,
     ) -> "Interpreter":
         """From (h, w, 3) RGB images and their (h, w) numbers of classes, in which 255 is unlabelled.
@@ -70,7 +72,7 @@ class Interpreter:
         """
         written = as_schemas(schemas)
         _check(Hierarchy(checked_classes(class_names), written))
-        with course_of(images, labels, class_names, network, seed, progress) as course:
+        with course_of(images, labels, class_names, network, seed, progress, executor) as course:
             classifier, trials = learn_classifier(course)
             return cls.taught(Teacher(course, classifier), written, trials)
 
@@ -134,15 +136,22 @@ class Interpreter:
         )
 
     def evaluate(
-        self, images: Sequence[Array], labels: Sequence[Array], *, progress: Progress | None = None
+        self,
+        images: Sequence[Array],
+        labels: Sequence[Array],
+        *,
+        executor: Executor | None = None,
+        progress: Progress | None = None,
     ) -> Score:
         count = len(self.classes)
-        score = Score(np.zeros((count + 1, count), int))
-        for done, (image, truth) in enumerate(checked_pairs(images, labels, count), 1):
-            score += Score.of_pixels(self.interpret(image).labels, truth, count)
-            if progress:
-                progress("interpreting", done, len(images))
-        return score
+        pairs = checked_pairs(images, labels, count)
+        scores = each(
+            self._score, pairs, executor=executor, progress=progress, stage="interpreting", total=len(images)
+        )
+        return sum(scores, Score(np.zeros((count + 1, count), int)))
+
+    def _score(self, pair: tuple[Array, Array]) -> Score:
+        return Score.of_pixels(self.interpret(pair[0]).labels, pair[1], len(self.classes))
 
     def with_schemas(self, schemas: PathLike | Iterable[Schema]) -> "Interpreter":
         """With these in place of any written before. Hierarchy and evidence apply at once."""
@@ -190,6 +199,10 @@ class Interpreter:
             [Trial(**trial) for trial in document["trials"]],
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process makes its own catalogs."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     def __repr__(self) -> str:
         return f"Interpreter({len(self.classes)} classes, learned from {self.photos} photos)"
 
@@ -216,6 +229,7 @@ def course_of(
     network: bool | PathLike = False,
     seed: int = 0,
     progress: Progress | None = None,
+    executor: Executor | None = None,
 ) -> Iterator[Course]:
     """Checks and shrinks the photos, one at a time, and starts the threads that will work on them."""
     classes, pairs = checked_classes(class_names), []
@@ -232,9 +246,7 @@ def course_of(
     pixels = min(int(np.median([truth.size for _, truth in pairs])), MAX_WORKING_PIXELS)
     shrunk = [at_working_size(image, pixels) for image, _ in pairs]
     truths = [resized_labels(truth, image.shape) for image, (_, truth) in zip(shrunk, pairs, strict=True)]
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-    try:
-        with serial_libraries():
-            yield Course(shrunk, truths, classes, pixels, loaded, pool, progress or (lambda *_: None), seed)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with thread_pool(executor) as pool:
+        yield Course(
+            shrunk, truths, classes, pixels, loaded, pool, progress or (lambda *_: None), seed, executor
+        )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from apercu.scene.photos import varied
 from apercu.scene.regions import memo_of, regions, superpixels
 from apercu.scene.scores import Score, tally
 from apercu.threads import Progress
+from apercu.workers import each
 
 FOLDS = 3
 BALANCE = 0.4  # a class weighs as its pixels to the power 1 - BALANCE
@@ -39,10 +40,14 @@ class Course:
     classes: tuple[str, ...]
     working_pixels: int
     network: Network | None
-    pool: Executor
+    pool: Executor  # of threads
     progress: Progress
     seed: int
+    executor: Executor | None = None  # the caller's, for the work that can leave this process
     remembered: dict[int, dict[Any, Any]] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"pool": None, "progress": None, "executor": None, "remembered": {}}
 
     @cached_property
     def pixels(self) -> Array:
@@ -83,10 +88,11 @@ class Course:
             self.remembered[photo] = memo_of(context, network_features)
 
     def each(self, stage: str, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        self.progress(stage, 0, len(items))
-        for done, result in enumerate(self.pool.map(work, items), 1):
-            self.progress(stage, done, len(items))
-            yield result
+        return each(work, items, executor=self.pool, progress=self.progress, stage=stage)
+
+    def each_anywhere(self, stage: str, work: Callable[..., Any], *columns: Sequence[Any]) -> Iterator[Any]:
+        """For work that can be pickled."""
+        return each(work, *columns, executor=self.executor or self.pool, progress=self.progress, stage=stage)
 
 
 @dataclass(frozen=True)
@@ -121,27 +127,29 @@ class _Sampler:
         self.course.remember(photo, bench.context)
         return measures, seconds
 
+    def _drawn(
+        self, sources: Sequence[Verifier], wanted: float, item: tuple[int, int]
+    ) -> tuple[Array, list[Array]]:
+        course = self.course
+        (photo, view), random = item, np.random.default_rng([course.seed, *item])
+        image, labels = course.images[photo], course.labels[photo]
+        image, labels = varied(image, labels, view % 2 == 1, random) if view else (image, labels)
+        bench = Workbench(course.context(photo, image if view else None))
+        rows = bench.generate(superpixels, ())
+        counts = tally(regions(bench.context).index, len(rows), labels, len(course.classes))
+        weights = counts @ course.class_weights
+        chances = np.minimum(weights * wanted / (weights.sum() + 1e-12), 1)
+        taken = random.random(len(rows)) < chances
+        measures = [(bench.measure(s, rows.take(taken)), *self.scales[s.name]) for s in sources]
+        stored = [stored_form((values - mean) * scale) for values, mean, scale in measures]
+        if not view:
+            course.remember(photo, bench.context)
+        return (counts[taken] / chances[taken, None]).astype(np.float32), stored
+
     def sample(self, stage: str, sources: Sequence[Verifier], photos: Sequence[int], views: int) -> _Sample:
-        course, wanted = self.course, min(MAX_ROWS / (len(photos) * views), MAX_ROWS_EACH)
-
-        def drawn(item: tuple[int, int]) -> tuple[Array, list[Array]]:
-            (photo, view), random = item, np.random.default_rng([course.seed, *item])
-            image, labels = course.images[photo], course.labels[photo]
-            image, labels = varied(image, labels, view % 2 == 1, random) if view else (image, labels)
-            bench = Workbench(course.context(photo, image if view else None))
-            rows = bench.generate(superpixels, ())
-            counts = tally(regions(bench.context).index, len(rows), labels, len(course.classes))
-            weights = counts @ course.class_weights
-            chances = np.minimum(weights * wanted / (weights.sum() + 1e-12), 1)
-            taken = random.random(len(rows)) < chances
-            measures = [(bench.measure(s, rows.take(taken)), *self.scales[s.name]) for s in sources]
-            stored = [stored_form((values - mean) * scale) for values, mean, scale in measures]
-            if not view:
-                course.remember(photo, bench.context)
-            return (counts[taken] / chances[taken, None]).astype(np.float32), stored
-
+        drawn = partial(self._drawn, sources, min(MAX_ROWS / (len(photos) * views), MAX_ROWS_EACH))
         items = [(photo, view) for photo in photos for view in range(views)]
-        counts, stored = zip(*course.each(stage, drawn, items), strict=True)
+        counts, stored = zip(*self.course.each_anywhere(stage, drawn, items), strict=True)
         photo, view = np.repeat(items, list(map(len, counts)), axis=0).T
         by_source = {
             s.name: np.vstack(parts) for s, parts in zip(sources, zip(*stored, strict=True), strict=True)
@@ -158,12 +166,9 @@ class _Sampler:
         targets = (weights / weights.sum(1, keepdims=True)).astype(np.float32)
         taught = [(course.fold[sample.photo] != fold) | (not course.validates) for fold in range(FOLDS)]
 
-        def member(fold: int) -> Any:
-            return train(
-                stored, targets, weights.sum(1) * taught[fold], groups, steps, course.seed * FOLDS + fold
-            )
-
-        firsts, members = zip(*course.each(stage, member, range(FOLDS)), strict=True)
+        lessons = [(weights.sum(1) * taught[n], groups, steps, course.seed * FOLDS + n) for n in range(FOLDS)]
+        trained = course.each_anywhere(stage, partial(train, stored, targets), *zip(*lessons, strict=True))
+        firsts, members = zip(*trained, strict=True)
         parts = np.split(np.hstack(firsts).astype(SAVED_AS).astype(np.float32), np.cumsum(sizes))
         inputs = {name: Input(*self.scales[name], part) for name, part in zip(names, parts, strict=False)}
         knows = np.array([sample.counts[rows].any(0) for rows in taught])

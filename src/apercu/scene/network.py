@@ -61,6 +61,10 @@ class Network:
     def __init__(self, name: str, digest: str | None = None) -> None:
         self.name, self.digest = str(Path(name).resolve()) if Path(name).is_dir() else name, digest
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine loads the weights itself, in the precision that suits its processor."""
+        return Network, (self.name, self.digest)
+
     @cached_property
     def loaded(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The configuration and the weights."""

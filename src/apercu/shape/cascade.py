@@ -44,26 +44,27 @@ def quick_cylinders(shape: Observed) -> tuple[Compound, Array]:
     return cylinders_of(shape.surface, sweeps), owner
 
 
+def lesson_of(up: Array | None, given: Given, parts: Any) -> Lesson:
+    """All the work on one training shape. It changes nothing, so shapes can be prepared in any order."""
+    example = Example.learn(given.observed, given.names_on_surface(parts), up)
+    compound, names = given.compound, parts
+    if compound is None:
+        compound, owner = quick_cylinders(given.observed)
+        if example.parts is not None:
+            votes = pooled(np.eye(len(example.part_names))[example.parts], owner, len(compound))
+            names = [example.part_names[number] for number in votes.argmax(axis=1)]
+    if names is not None and len(names) == len(compound):
+        names = [None if name is None else str(name) for name in names]
+        compound = Compound(replace(part, name=name) for part, name in zip(compound, names, strict=True))
+    return Lesson(example, Instance(compound))
+
+
 @dataclass(eq=False)
 class Cascade:
     network: Network
     signatures: Signatures
     use_size: bool
     up: Array | None
-
-    def lesson(self, given: Given, parts: Any) -> Lesson:
-        """All the work on one training shape. It changes nothing, so shapes can be prepared in any order."""
-        example = Example.learn(given.observed, given.names_on_surface(parts), self.up)
-        compound, names = given.compound, parts
-        if compound is None:
-            compound, owner = quick_cylinders(given.observed)
-            if example.parts is not None:
-                votes = pooled(np.eye(len(example.part_names))[example.parts], owner, len(compound))
-                names = [example.part_names[number] for number in votes.argmax(axis=1)]
-        if names is not None and len(names) == len(compound):
-            names = [None if name is None else str(name) for name in names]
-            compound = Compound(replace(part, name=name) for part, name in zip(compound, names, strict=True))
-        return Lesson(example, Instance(compound))
 
     def add(self, lessons: list[Lesson], labels: list[str], learner: str) -> None:
         learn(self.network, [lesson.instance for lesson in lessons], labels, learner)

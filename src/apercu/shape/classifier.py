@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +13,7 @@ from apercu.archive.document import Document, write_document
 from apercu.arrays import Array, checked
 from apercu.errors import InputError
 from apercu.shape.analysis import Analysis, analyzed
-from apercu.shape.cascade import Cascade, normalised
+from apercu.shape.cascade import Cascade, lesson_of, normalised
 from apercu.shape.compound import Compound
 from apercu.shape.estimator import Classifier, NotFittedError
 from apercu.shape.given import Given
@@ -19,7 +21,8 @@ from apercu.shape.knowledge import Knowledge, read_knowledge
 from apercu.shape.learners import LEARNERS
 from apercu.shape.network import Network
 from apercu.shape.signatures import Signatures
-from apercu.threads import Progress, each, serial_libraries
+from apercu.threads import Progress, serial_libraries
+from apercu.workers import each
 
 
 def _listed(shapes: Any) -> list[Any]:
@@ -50,7 +53,15 @@ class ShapeClassifier(Classifier):
     ) -> None:
         self.learner, self.knowledge, self.use_size, self.up = learner, knowledge, use_size, up
 
-    def fit(self, shapes: Any, classes: Any, parts: Any = None, *, progress: Progress | None = None) -> Self:
+    def fit(
+        self,
+        shapes: Any,
+        classes: Any,
+        parts: Any = None,
+        *,
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
         """`parts` gives each shape None, or a name for each of its points, faces, vertices or cylinders."""
         up = None if self.up is None else checked(self.up, "up", (3,))
         if up is not None and not 0 < np.linalg.norm(up) < np.inf:
@@ -64,15 +75,21 @@ class ShapeClassifier(Classifier):
             bool(self.use_size),
             None if up is None else up / np.linalg.norm(up),
         )
-        return self._learn(cascade, [], shapes, classes, parts, progress)
+        return self._learn(cascade, [], shapes, classes, parts, executor, progress)
 
     def partial_fit(
-        self, shapes: Any, classes: Any, parts: Any = None, *, progress: Progress | None = None
+        self,
+        shapes: Any,
+        classes: Any,
+        parts: Any = None,
+        *,
+        executor: Executor | None = None,
+        progress: Progress | None = None,
     ) -> Self:
         """Adds examples, of old classes or new ones, without the earlier shapes."""
         if not hasattr(self, "classes_"):
-            return self.fit(shapes, classes, parts, progress=progress)
-        return self._learn(self._cascade, self.classes_.tolist(), shapes, classes, parts, progress)
+            return self.fit(shapes, classes, parts, executor=executor, progress=progress)
+        return self._learn(self._cascade, self.classes_.tolist(), shapes, classes, parts, executor, progress)
 
     def _learn(
         self,
@@ -81,6 +98,7 @@ class ShapeClassifier(Classifier):
         shapes: Any,
         classes: Any,
         parts: Any,
+        executor: Executor | None,
         progress: Progress | None,
     ) -> Self:
         shapes, classes = _listed(shapes), np.atleast_1d(np.asarray(classes, object)).tolist()
@@ -97,13 +115,15 @@ class ShapeClassifier(Classifier):
         if self.learner not in LEARNERS:
             raise InputError(f"unknown learner {self.learner!r}; use one of: {', '.join(LEARNERS)}")
         lessons = each(
-            lambda shape, names: cascade.lesson(Given(shape), names),
+            partial(lesson_of, cascade.up),
             shapes,
             parts,
+            read=Given.read,
+            executor=executor,
             progress=progress,
             stage="Learning shapes",
         )
-        cascade.add(lessons, [*map(str, classes)], self.learner)
+        cascade.add(list(lessons), [*map(str, classes)], self.learner)
         return self._adopt(cascade, old + classes)
 
     def _adopt(self, cascade: Cascade, classes: list[Any]) -> Self:
@@ -122,16 +142,16 @@ class ShapeClassifier(Classifier):
         """Of the surface evidence, on examples held out whole and damaged; None with one example a class."""
         return self._fitted().calibration.accuracy
 
-    def predict_proba(self, shapes: Any) -> Array:
+    def predict_proba(self, shapes: Any, *, executor: Executor | None = None) -> Array:
         """(shapes, classes) probabilities, in the order of `classes_`."""
         cascade = self._fitted()
         cascade.calibration  # noqa: B018 - once, and not in every thread
-        rows = each(lambda shape: normalised(cascade.scores(Given(shape)))[self._rows], _listed(shapes))
-        return np.reshape(rows, (-1, len(self.classes_)))
+        scores = each(cascade.scores, _listed(shapes), read=Given.read, executor=executor)
+        return np.reshape([normalised(row)[self._rows] for row in scores], (-1, len(self.classes_)))
 
-    def predict(self, shapes: Any) -> Array:
+    def predict(self, shapes: Any, *, executor: Executor | None = None) -> Array:
         """The likeliest class of each shape. Only `analyze` can answer "none of these"."""
-        likeliest = self.predict_proba(shapes).argmax(axis=1)
+        likeliest = self.predict_proba(shapes, executor=executor).argmax(axis=1)
         return self.classes_[likeliest]
 
     def analyze(self, shape: Any, label: Any = None) -> Analysis:
@@ -141,7 +161,12 @@ class ShapeClassifier(Classifier):
             raise InputError(f"{label!r} is not a learned class; use one of `classes_`")
         names = {str(name): name for name in self.classes_.tolist()}
         with serial_libraries():
-            return analyzed(cascade, Given(shape), names, None if label is None else str(label))
+            return analyzed(
+                cascade,
+                shape if isinstance(shape, Given) else Given(shape),
+                names,
+                None if label is None else str(label),
+            )
 
     def save(self, path: PathLike) -> None:
         write_document(path, "classifier", self.to_document())

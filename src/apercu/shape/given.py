@@ -39,6 +39,14 @@ class Given:
         self._value = value
         self._observed: Observed | None = None
 
+    @classmethod
+    def read(cls, value: Any) -> "Given":
+        """With its file read now, so that it can go to a machine that lacks the file."""
+        given = cls(value)
+        if given.compound is None:
+            given.shape  # noqa: B018
+        return given
+
     @cached_property
     def shape(self) -> Any:
         return as_shape(self._value) if self.compound is None else self.compound.mesh()
