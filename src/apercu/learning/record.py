@@ -1,7 +1,7 @@
 """What exploration saw. Every later step replays this record, and runs no source."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
@@ -96,6 +96,10 @@ class Yield:
     rows_out: Array
 
 
+def _left_behind(*_: Any, **__: Any) -> Any:
+    raise RuntimeError("a record that came from another process can be replayed, but runs no source")
+
+
 @dataclass
 class Record:
     catalog: Catalog
@@ -110,6 +114,12 @@ class Record:
     setups: dict[str, list[str]]  # that each source uses
     setup_seconds: dict[str, Array]  # in each case
     failures: dict[str, str] = field(default_factory=dict)  # sources that raised, and were left out
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process needs only what the sources declare, and their code may not bear pickling."""
+        sources = [replace(source, function=_left_behind) for source in self.catalog.sources]
+        finish = [replace(source, function=_left_behind) for source in self.catalog.finish]
+        return vars(self) | {"catalog": replace(self.catalog, sources=sources, finish=finish, contest=None)}
 
     @cached_property
     def goal_links(self) -> list[int]:

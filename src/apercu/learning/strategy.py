@@ -1,7 +1,8 @@
 """The learner as a whole: from a record to a recognition graph, and how well it will do."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,41 +15,9 @@ from apercu.learning.dependencies import Cover, Objective, cover
 from apercu.learning.ordering import Plan, Planner, working_links
 from apercu.learning.preconditions import Preconditions
 from apercu.learning.record import Record
-from apercu.learning.replay import Replay
+from apercu.learning.replay import Outcome, Replay
+from apercu.learning.validation import Validation, wilson
 from apercu.learning.verdicts import folds_of, learn_verdicts
-
-
-@dataclass(frozen=True)
-class Validation:
-    """Each case was answered by a strategy that had not seen its group."""
-
-    goal_recall: float
-    recall: float
-    recall_interval: tuple[float, float]  # 95%, Wilson's
-    wrong: float  # share of all cases, those with nothing to find included
-    seconds: float  # predicted CPU time with something to find; from real cases if there are any
-    absent_seconds: float
-    real_cases: int
-    rendered_cases: int
-    missed: tuple[str, ...]
-    unreached: tuple[str, ...]  # no source made a right hypothesis there, so its annotation may be wrong
-
-    @property
-    def met(self) -> bool:
-        return self.recall >= self.goal_recall
-
-    def __str__(self) -> str:
-        counts = {"real": self.real_cases, "rendered": self.rendered_cases}
-        basis = " and ".join(f"{count} {kind}" for kind, count in counts.items() if count)
-        low, high = self.recall_interval
-        text = f"recall {self.recall:.2f} ({low:.2f} to {high:.2f}) on {basis} cases"
-        text += f", {1e3 * self.seconds:.1f} ms"
-        if self.met:
-            return f"goal met: {text}"
-        missed = ", ".join(self.missed[:6]) + (
-            f" and {len(self.missed) - 6} more" if len(self.missed) > 6 else ""
-        )
-        return f"goal of recall {self.goal_recall:g} not met: {text}; missed {missed or 'none'}"
 
 
 @dataclass(frozen=True)
@@ -97,14 +66,6 @@ class Fit:
     considered: dict[int, float]
 
 
-def wilson(successes: int, trials: int, z: float = 1.96) -> tuple[float, float]:
-    if trials == 0:
-        return 0.0, 1.0
-    half = z * np.sqrt(successes * (trials - successes) / trials + z * z / 4)
-    low, high = (successes + z * z / 2 + np.array([-half, half])) / (trials + z * z)
-    return float(max(low, 0)), float(min(high, 1))
-
-
 def fit(
     record: Record, train: Array, recall: float = 0.95, wrong: float = 0.02, objective: Objective = "cost"
 ) -> Fit:
@@ -119,75 +80,111 @@ def fit(
     return Fit(planner.replay, covered, planner.plan(covered, objective != "cost"), planner.considered)
 
 
-def _early_curve(
-    record: Record, recall: float, wrong: float, objective: Objective
-) -> list[tuple[int, float]]:
-    curve, groups = [], np.unique(record.groups, return_inverse=True)[1]
+@dataclass(frozen=True)
+class _Trial:
+    """A `Fit` tried on every case, as plain data, so that it can come back from another machine."""
+
+    graph: RecognitionGraph
+    outcome: Outcome
+    reached: list[int]  # the training cases in which some source made a right row
+    considered: dict[int, float]
+    terms: int | None
+
+
+def _tried(record: Record, recall: float, wrong: float, objective: Objective, train: Array) -> _Trial:
+    fitted = fit(record, train, recall, wrong, objective)
+    replay, plan, covered = fitted.replay, (fitted.plan.attempts, fitted.plan.halt), fitted.cover
+    return _Trial(
+        replay.graph(*plan), replay.outcome(*plan), [*covered.routes], fitted.considered, covered.terms
+    )
+
+
+def _early_lessons(record: Record) -> list[Array]:
+    """The training cases of the learning curve's first points."""
+    groups = np.unique(record.groups, return_inverse=True)[1]
     order = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
-    for share in (16, 4):
-        train = order < (groups.max() + 1) // share
-        if (train & record.present).any() and (unseen := ~train & record.present).any():
-            early = fit(record, train, recall, wrong, objective)
-            outcome = early.replay.outcome(early.plan.attempts, early.plan.halt)
-            curve.append((int(train.sum()), float(outcome.right[unseen].mean())))
-    return curve
+    lessons = (order < (groups.max() + 1) // share for share in (16, 4))
+    return [train for train in lessons if (train & record.present).any() and (~train & record.present).any()]
 
 
-def learn_strategy(
-    record: Record, *, recall: float = 0.95, wrong: float = 0.02, objective: Objective = "cost"
-) -> Strategy:
-    """The cheapest graph that reaches `recall`, or failing that the best; its `validation` says which."""
-    if not working_links(record):
-        raised = "".join(f"; '{source}' failed ({cause})" for source, cause in record.failures.items())
-        raise InputError(f"no chain of generators leads to the level '{record.catalog.goal}'{raised}")
-    everything = np.ones(len(record.names), bool)
-    final = fit(record, everything, recall, wrong, objective)
-    attempts, halt = final.plan.attempts, final.plan.halt
-    outcome = final.replay.outcome(attempts, halt)
-    right, mistaken = outcome.right.copy(), outcome.wrong.copy()
-    for held_out in folds_of(record, everything):
-        if not held_out.all():
-            fold = fit(record, ~held_out, recall, wrong, objective)
-            unseen = fold.replay.outcome(fold.plan.attempts, fold.plan.halt)
-            right[held_out], mistaken[held_out] = unseen.right[held_out], unseen.wrong[held_out]
+def _validation(
+    record: Record, final: _Trial, folds: Iterable[tuple[Array, _Trial]], recall: float, wrong: float
+) -> Validation:
+    """`folds` pairs the cases that were held out with the trial that lacked them."""
+    right, mistaken = final.outcome.right.copy(), final.outcome.wrong.copy()
+    for held_out, trial in folds:
+        right[held_out], mistaken[held_out] = trial.outcome.right[held_out], trial.outcome.wrong[held_out]
 
     def mean_seconds(cases: Array) -> float:
         cases = cases & record.real if (cases & record.real).any() else cases
-        return float(outcome.seconds[cases].mean()) if cases.any() else 0.0
+        return float(final.outcome.seconds[cases].mean()) if cases.any() else 0.0
 
     present, names = record.present, np.array(record.names)
-    solved, trials = int(right[present].sum()), int(present.sum())
-    reached = np.isin(np.arange(len(names)), list(final.cover.routes))
-    validation = Validation(
-        recall,
-        solved / max(trials, 1),
-        wilson(solved, trials),
-        float(mistaken.mean()),
-        mean_seconds(present) + sum(sum(record.prices.get(s.name, ())) for s in record.catalog.finish),
-        mean_seconds(~present),
-        int((present & record.real).sum()),
-        int((present & ~record.real).sum()),
-        missed=tuple(
-            sorted(names[present & ~right].tolist(), key=lambda n: not record.real[record.names.index(n)])
-        ),
+    solved, count = int(right[present].sum()), int(present.sum())
+    missed, reached = present & ~right, np.isin(np.arange(len(names)), final.reached)
+    return Validation(
+        goal_recall=recall,
+        goal_wrong=wrong,
+        recall=solved / max(count, 1),
+        recall_interval=wilson(solved, count),
+        wrong=float(mistaken.mean()),
+        seconds=mean_seconds(present)
+        + sum(sum(record.prices.get(s.name, ())) for s in record.catalog.finish),
+        absent_seconds=mean_seconds(~present),
+        real_cases=int((present & record.real).sum()),
+        rendered_cases=int((present & ~record.real).sum()),
+        missed=(*names[missed & record.real].tolist(), *names[missed & ~record.real].tolist()),
         unreached=tuple(names[present & ~reached].tolist()),
     )
-    graph = final.replay.graph(attempts, halt)
-    used = graph.sources().union(
-        *(s.reads for s in record.catalog.selectors.values() if s.name in graph.sources())
-    )
-    prices = {name: record.prices.get(name, (0.0, 0.0)) for name in sorted(used)}
+
+
+def _prices(record: Record, used: list[str]) -> dict[str, tuple[float, float]]:
+    prices = {name: record.prices.get(name, (0.0, 0.0)) for name in used}
     for setup in sorted({setup for name in used for setup in record.setups.get(name, ())}):
         prices[f"set-up: {setup}"] = float(record.setup_seconds[setup].mean()), 0.0
-    ends = np.bincount(outcome.attempts[present] - 1, minlength=len(attempts)) / max(trials, 1)
+    return prices
+
+
+def learn_strategy(
+    record: Record,
+    *,
+    recall: float = 0.95,
+    wrong: float = 0.02,
+    objective: Objective = "cost",
+    each: Callable[..., Iterable[Any]] = map,
+) -> Strategy:
+    """The cheapest graph that reaches `recall`, or failing that the best; its `validation` says which.
+
+    It is fitted to all the cases, to each fold's and to a few. `each` may share those fits out.
+    """
+    if not working_links(record):
+        raised = "".join(f"; '{source}' failed ({cause})" for source, cause in record.failures.items())
+        raise InputError(f"no chain of generators leads to the level '{record.catalog.goal}'{raised}")
+    everything, present = np.ones(len(record.names), bool), record.present
+    folds, early = (
+        [cases for cases in folds_of(record, everything) if not cases.all()],
+        _early_lessons(record),
+    )
+    lessons = [everything, *(~held_out for held_out in folds), *early]
+    final, *trials = each(partial(_tried, record, recall, wrong, objective), lessons)
+
+    validation = _validation(record, final, zip(folds, trials, strict=False), recall, wrong)
+    curve = [
+        (int(train.sum()), float(trial.outcome.right[~train & present].mean()))
+        for train, trial in zip(early, trials[len(folds) :], strict=True)
+    ]
+    graph, count = final.graph, max(int(present.sum()), 1)
+    selectors = [s for s in record.catalog.selectors.values() if s.name in graph.sources()]
+    used = sorted(graph.sources().union(*(selector.reads for selector in selectors)))
+    ends = np.bincount(final.outcome.attempts[present] - 1, minlength=len(graph.routes)) / count
     return Strategy(
-        graph,
-        validation,
-        {name: record.catalog.versions[name] for name in sorted(used)},
-        prices,
-        tuple(ends.tolist()),
-        tuple((seconds, count / max(trials, 1)) for count, seconds in sorted(final.considered.items())),
-        (*_early_curve(record, recall, wrong, objective), (len(names) * 2 // 3, validation.recall)),
-        final.cover.terms,
-        record.failures,
+        graph=graph,
+        validation=validation,
+        versions={name: record.catalog.versions[name] for name in used},
+        prices=_prices(record, used),
+        ends=tuple(ends.tolist()),
+        considered=tuple((seconds, solved / count) for solved, seconds in sorted(final.considered.items())),
+        curve=(*curve, (len(everything) * 2 // 3, validation.recall)),
+        terms=final.terms,
+        failures=record.failures,
     )

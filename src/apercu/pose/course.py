@@ -1,39 +1,56 @@
-"""Learning skills: study each object, explore its cases on many workers, and learn its strategy."""
+"""Learning skills: study each object, explore its cases, and learn its strategy, on many workers."""
 
-import hashlib
-import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
 
 from apercu.archive.atomic import PathLike
-from apercu.archive.document import blaming, read_document, write_document
+from apercu.archive.document import Document
 from apercu.engine.sources import Source
 from apercu.errors import ApercuWarning, InputError
 from apercu.geometry.symmetry import Symmetry
+from apercu.io.shapes import as_metric_shape
 from apercu.learning.explore import Visit, compile_record, visit
 from apercu.learning.record import Record
-from apercu.learning.strategy import learn_strategy
+from apercu.learning.strategy import Strategy, learn_strategy
 from apercu.pose.goal import Example, Goal
 from apercu.pose.model import Model
-from apercu.pose.sense import SENSE_OF_KIND, Sighting, sense_named
+from apercu.pose.record_folder import read_record, record_file, write_record
+from apercu.pose.sense import SENSE_OF_KIND, Sighting
 from apercu.pose.skill import Skill, Subject
 from apercu.pose.training import case_of, sightings_of
 from apercu.threads import Progress
+from apercu.workers import each, worker_count
 
-Mapper = Callable[..., Any]
-_CHUNKS = 12  # of one object's cases; a worker in another process builds its tables once for each
+Mapper = Callable[..., Iterable[Any]]  # like `map`
+MOST_SHARED = (
+    3  # objects whose cases are shared out; with more, each worker is better off with one of its own
+)
+_warming = Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class _Lesson:
+    """One skill to learn. The subject has no look yet."""
+
+    subject: Subject
+    sightings: list[Sighting]
+    file: str | None  # of its record, on the caller's machine
+    record: Record | None  # from an earlier call
+
+    def studied(self) -> Subject:
+        return replace(self.subject, look=self.subject.sense.study(self.subject.model, self.sightings))
 
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """What all the objects of one `learn` have in common."""
+    """What all the objects of one `learn` have in common. Only the caller's process reads or writes files."""
 
     goal: Goal
     examples: Sequence[Example] = ()
@@ -48,38 +65,85 @@ class Course:
         executor: Executor | None,
         progress: Progress | None,
     ) -> list[Skill]:
-        """The caller's executor gets whole objects if there are several. Threads gain only on cases."""
-        progress = progress or (lambda *_: None)
-        jobs = [(name, given, symmetries.get(name)) for name, given in models.items()]
-        if executor is not None and len(jobs) > 1:
-            results = []
-            progress("learning", 0, len(jobs))
-            for result in executor.map(self._learn_object, jobs):
-                results.append(result)
-                progress("learning", len(results), len(jobs))
-        else:
-            threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
-            try:
-                results = [self._learn_object(job, (executor or threads).map, progress) for job in jobs]
-            finally:
-                threads.shutdown(cancel_futures=True)
-        for note in (note for _, notes in results for note in notes):
-            warnings.warn(note, ApercuWarning, stacklevel=3)
-        return [skill for skills, _ in results for skill in skills]
+        """Threads share out each object's cases. So do processes, unless each can have whole objects."""
+        together = isinstance(executor, ThreadPoolExecutor | None) or (
+            len(models) <= min(worker_count(executor) // 2, MOST_SHARED)
+        )
+        shapes = each(
+            _model_of,
+            models.values(),
+            models,
+            map(symmetries.get, models),
+            read=as_metric_shape,
+            executor=None if together else executor,
+        )
+        subjects = [
+            Subject(model, sense_name, {}, self.extras)
+            for model in shapes
+            for sense_name in self._senses_for(model)
+        ]
+        skills = []
+        for skill, notes in (self._together if together else self._apart)(subjects, executor, progress):
+            skills.append(skill)
+            for note in notes:
+                warnings.warn(note, ApercuWarning, stacklevel=3)
+        return skills
 
     def relearn(self, subject: Subject) -> Skill:
-        return self._skill(subject, [], map, None)
+        return Skill(subject, self._strategy(self.explore(subject, [])))
 
-    def _learn_object(
-        self, job: tuple[str, Any, Symmetry | None], mapper: Mapper = map, progress: Progress | None = None
-    ) -> tuple[list[Skill], list[str]]:
-        model, skills, notes = Model.of(*job), [], []
-        for sense_name in self._senses_for(model):
-            sightings = sightings_of(model, sense_name, self.examples)
-            subject = Subject(model, sense_name, sense_named(sense_name).study(model, sightings), self.extras)
-            skills.append(self._skill(subject, sightings, mapper, progress))
-            notes += skills[-1].strategy.notes + self._doubts(subject, sightings)
-        return skills, notes
+    def explore(self, subject: Subject, sightings: list[Sighting], mapper: Mapper = map) -> Record:
+        cases = [*sightings, *range(subject.sense.rehearsals)]
+        return compile_record(subject.catalog, mapper(_Visitor(subject, self.goal), cases))
+
+    def _together(
+        self, subjects: list[Subject], executor: Executor | None, progress: Progress | None
+    ) -> Iterator[tuple[Skill, list[str]]]:
+        """One skill after another, each by all the workers."""
+        shared = partial(each, executor=executor, progress=progress)
+        for lesson in map(self._lesson, subjects):
+            subject, record = lesson.studied(), lesson.record
+            if record is None:
+                exploring = partial(shared, stage=f"exploring {subject.model.name}")
+                record = self.explore(subject, lesson.sightings, exploring)
+                if lesson.file:
+                    write_record(lesson.file, record)
+            strategy = self._strategy(record, partial(shared, stage=f"planning {subject.model.name}"))
+            yield Skill(subject, strategy), strategy.notes + self._doubts(subject, lesson.sightings)
+
+    def _apart(
+        self, subjects: list[Subject], executor: Executor | None, progress: Progress | None
+    ) -> Iterator[tuple[Skill, list[str]]]:
+        """Each skill by one worker, which is sent only the examples that it needs."""
+        alone, lessons = replace(self, examples=())._alone, map(self._lesson, subjects)
+        results = each(
+            alone, lessons, executor=executor, progress=progress, stage="learning", total=len(subjects)
+        )
+        for (look, strategy, notes, unsaved), subject in zip(results, subjects, strict=True):
+            for file, record in unsaved.items():
+                write_record(file, record)
+            yield Skill(replace(subject, look=look), strategy), notes
+
+    def _alone(self, lesson: _Lesson) -> tuple[Document, Strategy, list[str], dict[str, Record]]:
+        """The look, the strategy, its notes, and the record if that is for the caller to write."""
+        subject = lesson.studied()
+        record = lesson.record or self.explore(subject, lesson.sightings)
+        strategy = self._strategy(record)
+        notes = strategy.notes + self._doubts(subject, lesson.sightings)
+        return (
+            subject.look,
+            strategy,
+            notes,
+            {lesson.file: record} if lesson.file and not lesson.record else {},
+        )
+
+    def _lesson(self, subject: Subject) -> _Lesson:
+        sightings = sightings_of(subject.model, subject.sense_name, self.examples)
+        file = record_file(self.records, subject, sightings, self.goal) if self.records else None
+        return _Lesson(subject, sightings, file, read_record(file, subject.catalog) if file else None)
+
+    def _strategy(self, record: Record, mapper: Mapper = map) -> Strategy:
+        return learn_strategy(record, recall=self.goal.recall, wrong=self.goal.wrong, each=mapper)
 
     def _senses_for(self, model: Model) -> list[str]:
         default = ["depth"] * bool(len(model.mesh.faces)) + ["photo"] * bool(len(model.mesh.edges))
@@ -89,52 +153,6 @@ class Course:
                 f"'{model.name}' is a wire frame with no faces, so it can be found in photos only"
             )
         return senses
-
-    def _skill(
-        self, subject: Subject, sightings: list[Sighting], mapper: Mapper, progress: Progress | None
-    ) -> Skill:
-        file = Path(self.records, f"{self._fingerprint(subject, sightings)}.record") if self.records else None
-        if file and file.exists():
-            with blaming(file):
-                record = Record.from_document(read_document(file)[1], subject.catalog)
-        else:
-            if file:
-                file.parent.mkdir(parents=True, exist_ok=True)
-            record = self.explore(subject, sightings, mapper, progress)
-            if file:
-                write_document(file, "exploration record", record.to_document())
-        return Skill(subject, learn_strategy(record, recall=self.goal.recall, wrong=self.goal.wrong))
-
-    def explore(
-        self,
-        subject: Subject,
-        sightings: list[Sighting],
-        mapper: Mapper = map,
-        progress: Progress | None = None,
-    ) -> Record:
-        stage, cases = f"exploring {subject.model.name}", [*sightings, *range(subject.sense.rehearsals)]
-        progress, size = progress or (lambda *_: None), -(-len(cases) // _CHUNKS)
-        progress(stage, 0, len(cases))
-        visits = _visits(subject, self.goal, [])
-        for chunk in mapper(
-            partial(_visits, subject, self.goal), [cases[n : n + size] for n in range(0, len(cases), size)]
-        ):
-            visits += chunk
-            progress(stage, len(visits), len(cases))
-        return compile_record(subject.catalog, visits)
-
-    def _fingerprint(self, subject: Subject, sightings: list[Sighting]) -> str:
-        """Of everything that exploration depends on."""
-        model = subject.model
-        facts = subject.sense_name, subject.catalog.versions, self.goal.tolerances, str(model.symmetry)
-        digest = hashlib.sha256(repr((facts, [(s.name, s.group, s.complete) for s in sightings])).encode())
-        arrays = [*model.mesh.to_document().values(), model.symmetry.discrete]
-        for s in sightings:
-            arrays += [s.poses, s.frame.depth, s.frame.color, s.frame.cloud and s.frame.cloud.points]
-            arrays += [s.frame.camera and s.frame.camera.matrix]
-        for array in (array for array in arrays if array is not None):
-            digest.update(np.ascontiguousarray(array).tobytes())
-        return digest.hexdigest()[:24]
 
     def _doubts(self, subject: Subject, sightings: list[Sighting]) -> list[str]:
         """A note, if the poses that fit the frames best are mostly not, by the goal, the annotated ones."""
@@ -153,15 +171,28 @@ class Course:
         ]
 
 
-def _visits(subject: Subject, goal: Goal, cases: Sequence[Sighting | int]) -> list[Visit]:
-    """A number stands for that rehearsal."""
+def _model_of(shape: Any, name: str, symmetry: Symmetry | None) -> Model:
+    return Model.of(name, shape, symmetry)
 
-    def visited(case: Sighting | int) -> Visit:
+
+@dataclass(eq=False)
+class _Visitor:
+    """Explores one case. A number stands for that rehearsal."""
+
+    subject: Subject
+    goal: Goal
+    warm: bool = False
+
+    def __call__(self, case: Sighting | int) -> Visit:
+        with _warming:
+            if not self.warm:  # so that compiling and cold tables are in no measured cost
+                self._visit(0)
+                self.warm = True
+        return self._visit(case)
+
+    def _visit(self, case: Sighting | int) -> Visit:
+        subject = self.subject
         sighting = (
             subject.sense.rehearse(subject.model, subject.target, case) if isinstance(case, int) else case
         )
-        return visit(subject.catalog, case_of(subject, goal, sighting))
-
-    if "target" not in vars(subject):  # so that compiling and cold tables are in no measured cost
-        visited(0)
-    return [visited(case) for case in cases]
+        return visit(subject.catalog, case_of(subject, self.goal, sighting))

@@ -10,12 +10,12 @@ import numpy as np
 from apercu.engine.account import Fate, graph_lines
 from apercu.engine.runner import Search
 from apercu.io.units import length_text
+from apercu.learning.validation import some_of
 from apercu.pose.skill import Skill
 
 COLUMNS = ("object", "input", "size", "symmetry", "goal", "recall (95%)", "wrong", "time", "estimated on")
 TRACE_COLUMNS = ("source", "calls", "rows in", "rows out", "CPU (ms)")
 FATE_COLUMNS = ("level", "made by", "count", "fate", "why")
-_NAMED = 8  # examples in one remark
 
 
 def cells(skill: Skill) -> list[str]:
@@ -34,20 +34,18 @@ def cells(skill: Skill) -> list[str]:
     ]
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
-
-
 def remarks(skills: Sequence[Skill]) -> Iterator[str]:
     for skill in skills:
         name, validation = (
             f"{skill.subject.model.name} ({skill.subject.sense_name})",
             skill.strategy.validation,
         )
+        if validation.wrong > validation.goal_wrong:
+            yield f"{name} was wrong in {validation.wrong:.1%} of cases, over {validation.goal_wrong:.1%}"
         if validation.missed:
-            yield f"{name} was missed in {_some(validation.missed)}"
+            yield f"{name} was missed in {some_of(validation.missed)}"
         if doubtful := [case for case in validation.unreached if render_number(case) is None]:
-            yield f"No source reached {name} in {_some(doubtful)}; check those annotations"
+            yield f"No source reached {name} in {some_of(doubtful)}; check those annotations"
     if any(not skill.strategy.validation.real_cases for skill in skills):
         yield "Estimates from renders alone may not hold for your sensor; annotated frames give real ones."
 

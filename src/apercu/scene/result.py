@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,15 @@ class Scene:
     _owners: Callable[[], Array] = field(repr=False)
     _evidence: Callable[[int], list[Finding]] = field(repr=False)
     details: dict[int, Any] = field(default_factory=dict, repr=False)  # on a tabletop: a Found or an Analysis
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process is sent the hypotheses, and not the means of putting them together."""
+        evidence = [self.evidence(found) for found in self.hypotheses]
+        return vars(self) | {
+            "_hypotheses": partial(list, self.hypotheses),
+            "_owners": partial(np.asarray, self.owners),
+            "_evidence": evidence.__getitem__,
+        }
 
     @cached_property
     def hypotheses(self) -> Sequence[Hypothesis]:

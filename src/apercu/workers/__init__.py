@@ -13,6 +13,11 @@ from apercu.workers.remote import Row, dispatched
 Result = TypeVar("Result")
 
 
+def worker_count(executor: Executor | None) -> int:
+    """`Executor` does not say. Those of the standard library keep it here, and a cluster counts as many."""
+    return getattr(executor, "_max_workers", MAX_WORKERS)
+
+
 def each(
     work: Callable[..., Result],
     items: Iterable[Any],
@@ -59,7 +64,7 @@ def _on_threads(
     """Unlike `Executor.map`, it runs only a little ahead of its reader."""
     waiting: deque[Future[Result]] = deque()
     with thread_pool(preferred) as threads:
-        ahead = 2 * getattr(threads, "_max_workers", MAX_WORKERS)
+        ahead = 2 * worker_count(threads)
         try:
             for row in rows:
                 waiting.append(threads.submit(work, *row))

@@ -3,11 +3,9 @@
 Each object that an image shows is sought alone, and as many answers count as it has instances.
 """
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, field, replace
 from functools import partial
 from time import thread_time
 from typing import Any
@@ -22,11 +20,11 @@ from apercu.io import bop
 from apercu.io.files import parsed_json, reading
 from apercu.pose.locator import Locator
 from apercu.threads import Progress
+from apercu.workers import each
 from apercu.workflows.bop_examples import MIN_VISIBLE, spread
 from apercu.workflows.pose_scores import Yardstick, yardsticks
 
 INPUTS = ("rgbd", "depth", "cloud", "photo")
-_VIEWS_A_JOB = 8  # a worker in another process rebuilds the locator's tables for each job
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,17 +127,19 @@ def evaluate(
     if not tasks:
         raise InputError(f"{folder}: no image of '{split}' is annotated with {', '.join(sticks)}; check it")
     # A view is sent to its worker without the scene's list of all the others.
-    tasks = [(replace(view, scene=bop.Scene(view.scene.folder)), counts) for view, counts in tasks]
-    jobs = [tasks[start : start + _VIEWS_A_JOB] for start in range(0, len(tasks), _VIEWS_A_JOB)]
-    outcomes: list[Outcome] = []
-    with ExitStack() as stack:
-        workers = executor or stack.enter_context(ThreadPoolExecutor(min(os.cpu_count() or 1, 8)))
-        if executor is None:
-            stack.callback(workers.shutdown, cancel_futures=True)
-        for done, some in enumerate(workers.map(partial(_scored, locator, sticks, input), jobs), 1):
-            outcomes += some
-            if progress:
-                progress("evaluating", min(done * _VIEWS_A_JOB, len(tasks)), len(tasks))
+    views = [replace(view, scene=bop.Scene(view.scene.folder)) for view, _ in tasks]
+    scorer, counts = _Scorer(locator, sticks, input), [counts for _, counts in tasks]
+    scored = each(
+        scorer,
+        views,
+        views,
+        counts,
+        read=bop.View.frame,
+        executor=executor,
+        progress=progress,
+        stage="evaluating",
+    )
+    outcomes = [outcome for some in scored for outcome in some]
     sought = {outcome.name for outcome in outcomes}
     return Evaluation(outcomes, {s.name: str(s.symmetry) for s in sticks.values() if s.name in sought})
 
@@ -184,29 +184,27 @@ def frame_for(locator: Locator, name: str, whole: Frame, input: str | None) -> F
     return Frame(camera=whole.camera, depth=depth, color=color)
 
 
-def _scored(
-    locator: Locator,
-    sticks: Mapping[str, Yardstick],
-    input: str | None,
-    tasks: Sequence[tuple[bop.View, dict[str, int]]],
-) -> list[Outcome]:
-    outcomes, warm = [], set()
-    for view, counts in tasks:
-        whole = view.frame()
-        for bop_name, count in counts.items():
-            stick = sticks[bop_name]
-            frame = frame_for(locator, stick.name, whole, input)
-            search = partial(locator.locate, frame, objects=[stick.name], max_instances=count)
-            if bop_name not in warm:  # so that building tables and loading kernels are in no measured time
-                warm.add(bop_name)
-                search()
-            start = thread_time()
-            answers = search()
-            seconds, poses = thread_time() - start, [found.camera_from_model for found in answers]
-            most_visible = np.argsort(np.negative(view.visible_fractions[bop_name]), kind="stable")
-            hits, wrong = stick.score(poses, [view.poses[bop_name][n] for n in most_visible], count, whole)
-            confidences = [found.confidence for found in answers]
-            outcomes.append(
-                Outcome(view, stick.name, bop_name, count, poses, confidences, hits, wrong, seconds)
-            )
-    return outcomes
+@dataclass(frozen=True, eq=False)
+class _Scorer:
+    locator: Locator
+    sticks: Mapping[str, Yardstick]
+    input: str | None
+    warm: set[str] = field(default_factory=set)
+
+    def __call__(self, whole: Frame, view: bop.View, counts: Mapping[str, int]) -> list[Outcome]:
+        return [self._outcome(whole, view, bop_name, count) for bop_name, count in counts.items()]
+
+    def _outcome(self, whole: Frame, view: bop.View, bop_name: str, count: int) -> Outcome:
+        stick = self.sticks[bop_name]
+        frame = frame_for(self.locator, stick.name, whole, self.input)
+        search = partial(self.locator.locate, frame, objects=[stick.name], max_instances=count)
+        if bop_name not in self.warm:  # so that building tables and loading kernels are in no measured time
+            search()
+            self.warm.add(bop_name)
+        start = thread_time()
+        answers = search()
+        seconds, poses = thread_time() - start, [found.camera_from_model for found in answers]
+        most_visible = np.argsort(np.negative(view.visible_fractions[bop_name]), kind="stable")
+        hits, wrong = stick.score(poses, [view.poses[bop_name][n] for n in most_visible], count, whole)
+        confidences = [found.confidence for found in answers]
+        return Outcome(view, stick.name, bop_name, count, poses, confidences, hits, wrong, seconds)
