@@ -18,12 +18,13 @@ from apercu.geometry.deviation import signed_distances
 from apercu.geometry.pose_error import surface_error
 from apercu.geometry.poses import moved, pose_from, random_rotation
 from apercu.geometry.render import render
-from apercu.geometry.scan import mesh_from_scan, wound_outwards
+from apercu.geometry.scan import mesh_from_scan
 from apercu.geometry.simplify import simplified
 from apercu.geometry.solids import box, sphere
 from apercu.geometry.splat import depth_views
 from apercu.geometry.staging import stage_scene
 from apercu.geometry.symmetry import Symmetry, find_symmetry
+from apercu.geometry.winding import wound_outwards
 
 Jobs = dict[str, Callable[[], object]]
 

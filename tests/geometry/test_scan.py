@@ -6,10 +6,10 @@ from apercu import Camera, Cloud, InputError, Mesh
 from apercu.geometry.deviation import signed_distances
 from apercu.geometry.poses import pose_from, random_rotation, rotation_about
 from apercu.geometry.render import render
-from apercu.geometry.scan import is_one_sided, mesh_from_scan, wound_outwards
+from apercu.geometry.scan import mesh_from_scan
 from apercu.geometry.simplify import simplified
 from apercu.geometry.solids import box, bracket, circle, extrusion, revolution, sphere
-from apercu.geometry.winding import flipped
+from apercu.geometry.winding import flipped, is_one_sided, wound_outwards
 
 ELL = extrusion([(0, 0), (0, 4), (2, 4), (2, 2), (5, 2), (5, 0)], 2)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import kernel, routine
+from apercu.geometry.mesh import edge_numbers
 from apercu.geometry.triples import Vector, cross, dot, minus
 
 _ROUND = 0.3  # the share of edges, cheapest first, that one round tries
@@ -18,8 +19,7 @@ def collapsed(vertices: Array, faces: Array, max_faces: int) -> tuple[Array, Arr
     vertices, count = vertices.copy(), len(vertices)
     quadrics, boldness = None, 0
     while len(faces) > max_faces:
-        starts, ends = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
-        keys = np.minimum(starts, ends) * count + np.maximum(starts, ends)
+        starts, keys = faces.ravel(), edge_numbers(faces, count)
         edges, uses = np.unique(keys, return_counts=True)
         if quadrics is None:
             quadrics = _quadrics(vertices, faces, np.isin(keys, edges[uses == 1]))

@@ -141,12 +141,8 @@ def _extent(points: Array, pose: Array, field: float) -> tuple[float, float, flo
     for index in range(len(points)):
         across, down, depth = _ray(points, index, pose)
         if depth > 0 and abs(across) <= field and abs(down) <= field:
-            left, right, top, bottom = (
-                min(left, across),
-                max(right, across),
-                min(top, down),
-                max(bottom, down),
-            )
+            left, right = min(left, across), max(right, across)
+            top, bottom = min(top, down), max(bottom, down)
     return left, right, top, bottom
 
 
@@ -162,9 +158,7 @@ def _draw(
 ) -> None:
     fx, fy, cx, cy = intrinsics
     height, width = depth.shape
-    sums = np.zeros(
-        (height if layer else 0, width, 2), np.float32
-    )  # of depths behind the nearest, and of ones
+    sums = np.zeros((height if layer else 0, width, 2), np.float32)  # depths behind the nearest, and counts
     for stage in range(2 if layer else 1):
         for index in range(len(points)):
             across, down, z = _ray(points, index, pose)

@@ -119,13 +119,9 @@ def _match_pixels(
                 z = depth[row, column]
                 x, y = (column - cx) / fx * z, (row - cy) / fy * z
                 there = pose[2, 0] * x + pose[2, 1] * y + pose[2, 2] * z + pose[2, 3]
-                u = (pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3]) / there * other[
-                    0
-                ] + other[2]
-                v = (pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3]) / there * other[
-                    1
-                ] + other[3]
-                u, v = u + 0.5, v + 0.5
+                across = (pose[0, 0] * x + pose[0, 1] * y + pose[0, 2] * z + pose[0, 3]) / there
+                down = (pose[1, 0] * x + pose[1, 1] * y + pose[1, 2] * z + pose[1, 3]) / there
+                u, v = across * other[0] + other[2] + 0.5, down * other[1] + other[3] + 0.5
                 if not (z > 0 and there > 0 and 0 <= u < size[1] and 0 <= v < size[0]):
                     continue
                 if stage == 0:

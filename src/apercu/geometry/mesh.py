@@ -66,6 +66,11 @@ class Mesh:
         a, b, c = (self.vertices[corner] for corner in self.faces.T)
         return np.cross(b - a, c - a) / 2
 
+    @property
+    def vertex_colors(self) -> Array | None:
+        """(n, 3) RGB, from the texture if there is one."""
+        return self.colors if self.texture is None or self.uv is None else texels(self.texture, self.uv)
+
     def moved(self, pose: Array) -> "Mesh":
         return replace(self, vertices=moved(pose, self.vertices))
 
@@ -81,18 +86,13 @@ class Mesh:
         faces = np.searchsorted(np.cumsum(areas), spots, "right").clip(max=np.flatnonzero(areas)[-1])
         weights = rng.dirichlet(np.ones(3), count)
         points = np.einsum("nk,nkd->nd", weights, self.vertices[self.faces[faces]])
-        return Cloud(
-            points, self.colors_at(faces, weights), self.area_vectors[faces] / areas[faces, None]
-        ), faces
+        normals = self.area_vectors[faces] / areas[faces, None]
+        return Cloud(points, self.colors_at(faces, weights), normals), faces
 
     def colors_at(self, faces: Array, weights: Array) -> Array | None:
         """RGB at (n, 3) barycentric `weights` within `faces`, or None for a mesh without colour."""
         if self.texture is not None and self.uv is not None:
-            u, v = np.einsum("nk,nkd->dn", weights, self.uv[self.faces[faces]]) % 1
-            height, width = self.texture.shape[:2]
-            return self.texture[
-                np.rint((1 - v) * (height - 1)).astype(int), np.rint(u * (width - 1)).astype(int)
-            ]
+            return texels(self.texture, np.einsum("nk,nkd->nd", weights, self.uv[self.faces[faces]]))
         if self.colors is None:
             return None
         blend = np.einsum("nk,nkd->nd", weights, self.colors[self.faces[faces]])
@@ -101,3 +101,18 @@ class Mesh:
     def to_document(self) -> dict[str, Any]:
         """What `Mesh(**document)` takes."""
         return {item.name: getattr(self, item.name) for item in fields(self)}
+
+
+def texels(texture: Array, uv: Array) -> Array:
+    """The colours at (..., 2) texture coordinates, which wrap round."""
+    uv = np.nan_to_num(uv, posinf=0, neginf=0)
+    uv = np.where(uv == 1, 1, uv % 1)
+    height, width = texture.shape[:2]
+    rows, columns = np.rint((1 - uv[..., 1]) * (height - 1)), np.rint(uv[..., 0] * (width - 1))
+    return texture[rows.astype(int), columns.astype(int)]
+
+
+def edge_numbers(faces: Array, vertices: int) -> Array:
+    """For each side of each face in turn, a number that it shares only with sides on the same edge."""
+    starts, ends = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+    return np.minimum(starts, ends) * vertices + np.maximum(starts, ends)

@@ -8,13 +8,11 @@ from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.cloud import Cloud
 from apercu.geometry.deviation import signed_distances
-from apercu.geometry.mesh import Mesh
+from apercu.geometry.mesh import Mesh, edge_numbers
 from apercu.geometry.scatter import local_planes, robust_ball, sampled, spacings
 from apercu.geometry.solids import joined
 from apercu.geometry.surface_net import NEIGHBOURS, Surface, cell_means, surface_net
 from apercu.geometry.winding import flipped, is_one_sided, sheets, wound_outwards
-
-__all__ = ["is_one_sided", "mesh_from_scan", "wound_outwards"]
 
 MIN_POINTS = 50
 _CELL = 1 / 110  # of the scan's diameter, unless noise or sparseness needs more
@@ -80,8 +78,7 @@ def _surface(cloud: Cloud, centre: Array, radius: float, cell: float) -> Mesh | 
 
 
 def _border_share(mesh: Mesh) -> float:
-    starts, ends = mesh.faces, np.roll(mesh.faces, 1, axis=1)
-    edges = np.minimum(starts, ends) * len(mesh.vertices) + np.maximum(starts, ends)
+    edges = edge_numbers(mesh.faces, len(mesh.vertices))
     return float(np.mean(np.unique(edges, return_counts=True)[1] != 2))
 
 

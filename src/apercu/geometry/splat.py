@@ -11,16 +11,12 @@ from apercu.geometry.depth_view import DepthView, lattice_view, splatted
 from apercu.geometry.poses import basis_around, pose_from, sphere_directions
 from apercu.geometry.scatter import local_planes, robust_ball, sampled, spacings
 
-__all__ = ["MAX_VIEWS", "DepthView", "depth_views"]
-
 MAX_VIEWS = 8  # from outside; a room adds up to six from inside
 _SAMPLES = 4096
 _THUMBNAIL = 25_000  # points drawn to judge each outside view
 _PIXEL = 1.1  # in point spacings, so that most pixels hold a point
 _WIDEST = np.tan(np.radians(60))  # half the field of one view
-_CUBE_FIELD = np.tan(
-    np.radians(54)
-)  # the faces of a cube overlap, so that an object on a seam is whole in one
+_CUBE_FIELD = np.tan(np.radians(54))  # a cube's faces overlap, so that an object on a seam is whole in one
 _CUBE = basis_around(np.r_[np.eye(3), -np.eye(3)])
 _FORWARD, _BACKWARD = np.eye(3), np.diag([1.0, -1, -1])  # OpenCV's camera axes, and OpenGL's
 _STANDOFF = 3.0  # of an outside view, in radii of the cloud

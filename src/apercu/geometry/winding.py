@@ -6,7 +6,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.geometry.camera import Camera
-from apercu.geometry.mesh import Mesh
+from apercu.geometry.mesh import Mesh, edge_numbers
 from apercu.geometry.poses import basis_around, pose_from, sphere_directions
 from apercu.geometry.render import render
 from apercu.geometry.simplify import welded
@@ -64,8 +64,7 @@ def sheets(mesh: Mesh) -> tuple[Array, Array]:
 def _neighbours(mesh: Mesh) -> tuple[Array, Array, Array]:
     """Sorted pairs of faces that are the only two on an edge, and whether their windings clash."""
     vertices, faces, original = welded(mesh.vertices, mesh.faces)
-    starts, ends = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
-    edges = np.minimum(starts, ends) * len(vertices) + np.maximum(starts, ends)
+    starts, edges = faces.ravel(), edge_numbers(faces, len(vertices))
     order = np.argsort(edges)
     same = np.r_[False, np.diff(edges[order]) == 0, False]
     pairs = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])

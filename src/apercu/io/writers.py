@@ -9,7 +9,6 @@ from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.cloud import Cloud
 from apercu.geometry.mesh import Mesh
-from apercu.io.formats.polygons import texels
 from apercu.io.shapes import points_of
 
 
@@ -27,9 +26,7 @@ def check_shape_name(path: PathLike) -> None:
 
 
 def _colors(shape: Mesh | Cloud) -> Array | None:
-    if isinstance(shape, Mesh) and shape.texture is not None and shape.uv is not None:
-        return texels(shape.texture, shape.uv)
-    return shape.colors
+    return shape.vertex_colors if isinstance(shape, Mesh) else shape.colors
 
 
 def ply_bytes(shape: Mesh | Cloud) -> bytes:

@@ -11,9 +11,9 @@ import numpy as np
 from apercu.errors import InputError
 from apercu.geometry.cloud import Cloud
 from apercu.geometry.mesh import Mesh
+from apercu.geometry.solids import joined
 from apercu.io.files import MAX_POINTS, MAX_TRIANGLES, companion, parsed_json, require_whole, within_limit
 from apercu.io.formats import Stored
-from apercu.io.formats.polygons import texels
 
 
 class _Companions:
@@ -102,14 +102,12 @@ def _joined(meshes: list[Mesh]) -> Mesh:
     """One mesh keeps its texture. The textures of several become the colours of their vertices."""
     if len(meshes) == 1:
         return meshes[0]
-    firsts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
-    colors = None
-    if any(mesh.colors is not None or mesh.texture is not None for mesh in meshes):
-        colors = np.full((firsts[-1], 3), 128, np.uint8)
-        for mesh, first, last in zip(meshes, firsts, firsts[1:], strict=False):
-            if mesh.texture is not None and mesh.uv is not None:
-                colors[first:last] = texels(mesh.texture, mesh.uv)
-            elif mesh.colors is not None:
-                colors[first:last] = mesh.colors
-    faces = np.concatenate([mesh.faces + first for mesh, first in zip(meshes, firsts, strict=False)])
-    return Mesh(np.concatenate([mesh.vertices for mesh in meshes]), faces, colors=colors)
+    colors = [mesh.vertex_colors for mesh in meshes]
+    if all(own is None for own in colors):
+        return joined(meshes)
+    return joined(
+        [
+            replace(mesh, colors=np.full(mesh.vertices.shape, 128, np.uint8) if own is None else own)
+            for mesh, own in zip(meshes, colors, strict=True)
+        ]
+    )

@@ -53,9 +53,8 @@ def _mend_folded(fans: Array, counts: Array, places: Array) -> None:
     for first, count, normal in zip(firsts[folded], counts[folded], normals[folded], strict=True):
         within_limit(count + 2, MAX_CONCAVE_CORNERS, "corners in one concave face")
         start = fans[first, 0]
-        flat = (places[start : start + count + 2] - places[start]) @ basis_around(
-            normal / np.linalg.norm(normal)
-        ).T
+        axes = basis_around(normal / np.linalg.norm(normal))
+        flat = (places[start : start + count + 2] - places[start]) @ axes.T
         fans[first : first + count] = start + ears(flat[:, :2])
 
 
@@ -84,9 +83,8 @@ def merged(points: Array) -> tuple[Array, Array]:
         return points, np.empty(0, int)
     bits = (points.astype(float) + 0.0).view(np.uint64)  # adding zero turns -0 into 0
     key = np.zeros(len(bits), np.uint64)
-    for (
-        column
-    ) in bits.T:  # sorting by a hash is ten times as fast as sorting rows; a clash only misses a merge
+    # Sorting by a hash is ten times as fast as sorting rows, and a clash only misses a merge.
+    for column in bits.T:
         key = (key ^ column ^ (column >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
         key ^= key >> np.uint64(29)
     order = np.argsort(key)
@@ -96,12 +94,3 @@ def merged(points: Array) -> tuple[Array, Array]:
     first_use[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
     is_first = first_use == np.arange(len(order))
     return points[is_first], (np.cumsum(is_first) - 1)[first_use]
-
-
-def texels(texture: Array, uv: Array) -> Array:
-    """The colours at (..., 2) texture coordinates, which wrap round."""
-    uv = np.nan_to_num(uv, posinf=0, neginf=0)
-    uv = np.where(uv == 1, 1, uv % 1)
-    height, width = texture.shape[:2]
-    rows, columns = np.rint((1 - uv[..., 1]) * (height - 1)), np.rint(uv[..., 0] * (width - 1))
-    return texture[rows.astype(int), columns.astype(int)]
