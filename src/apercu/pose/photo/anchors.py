@@ -12,9 +12,9 @@ from apercu.compiled import kernel
 from apercu.geometry.camera import Camera
 from apercu.pose.photo.picture import rays, unit
 from apercu.pose.photo.segments import Segments
+from apercu.pose.photo.tables import Columns
 from apercu.pose.photo.vanishing import AIM, Pencil
 
-Columns = dict[str, Array]
 MIN_ARM_PX = 7.0
 MAX_PAIRS = 20_000
 CURVE_POINTS, MAX_CURVES = 16, 60

@@ -14,10 +14,8 @@ from apercu.pose.photo.picture import zoomed
 from apercu.pose.photo.polishing import polished
 
 MIN_POINTS = 4
-CLICK_ERROR, MISTAKE = (
-    0.008,
-    0.025,
-)  # of the photo's long side: how far off a click may be, and a wrong one is
+CLICK_ERROR = 0.008  # of the photo's long side: how far off a click may be
+MISTAKE = 0.025  # and how far off a wrong one is
 SNAP_EVIDENCE = 4.0
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.pose.photo.edges import BINS, Support
+from apercu.pose.photo.support import BINS, Support
 
 PATCH_FOUND, PATCH_BY_CHANCE = 0.4, 0.04
 MOST_UNLIKE = -8.0  # other light or a far viewpoint can hide all patches at once

@@ -9,12 +9,13 @@ from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.geometry.camera import Camera
 from apercu.geometry.poses import moved, rotation_about
-from apercu.pose.photo import edges
+from apercu.pose.photo import edges, seeking
 from apercu.pose.photo.adjust import adjusted, point_ties
 from apercu.pose.photo.evidence import LineEvidence, likeness, line_evidence
 from apercu.pose.photo.picture import values_at, zoomed
 from apercu.pose.photo.scene import grey_photo, second_photo, second_segments, traced_segments
 from apercu.pose.photo.segments import Segments
+from apercu.pose.photo.support import Support, support
 from apercu.pose.photo.target import Target
 
 LEAST_TOLERANCE_PX = 1.5
@@ -63,7 +64,7 @@ class Fitter:
         """`reaches` are in tolerances. Also gives the ties."""
         tolerance, segments = self.tolerance_px(at.pose), traced_segments(self.context)
         reaches_px = tuple(reach * tolerance for reach in reaches)
-        pose, zoom, ties = edges.fitted(
+        pose, zoom, ties = seeking.fitted(
             self.target.wire, segments, self.camera, *at, reaches_px, spacing_px=spacing_px, limits=limits
         )
         return Placed(pose, zoom), ties
@@ -106,9 +107,9 @@ class Fitter:
 
     def _support(
         self, segments: Segments, camera: Camera, pose: Array, spacing_px: float, limits: Array
-    ) -> edges.Support:
+    ) -> Support:
         samples = edges.predicted(self.target.wire, camera, pose, spacing_px, limits)
-        return edges.support(self.target.wire, segments, camera, pose, samples, 1.4 * self.tolerance_px(pose))
+        return support(self.target.wire, segments, camera, pose, samples, 1.4 * self.tolerance_px(pose))
 
     def on_look(
         self, at: Placed, count: int, limits: Array = edges.NOTHING_HIDDEN, *, finely: bool = False

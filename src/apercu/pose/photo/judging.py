@@ -9,11 +9,11 @@ from apercu.engine.context import Context
 from apercu.engine.sources import Measure, generator, selector, verifier
 from apercu.engine.store import Rows
 from apercu.geometry.pose_error import surface_error
-from apercu.pose.photo.anchors import Columns
 from apercu.pose.photo.fitting import UNMISTAKABLE, Fitter, Placed
 from apercu.pose.photo.line_route import distinct
 from apercu.pose.photo.picture import zoomed
 from apercu.pose.photo.scene import outline, overlap
+from apercu.pose.photo.tables import Columns, from_rows
 
 Fit = dict[str, Any]
 GUESSES = (4, 8)
@@ -125,6 +125,7 @@ def previous_poses(context: Context) -> Columns:
 
 @selector("guess", keeps=GUESSES)
 def distinct_guesses(context: Context, rows: Rows) -> Array:
+    """The best that differ in the photo, with room for two for each tracked pose."""
     return distinct(context, rows["pose"], max(GUESSES[-1], 2 * len(context.previous)))
 
 
@@ -138,11 +139,12 @@ def fit_with_rivals(context: Context, guesses: Rows) -> Columns:
     if not any(fit[LIKENESS.name] > UNMISTAKABLE for fit in fits):  # lines are found only if there is doubt
         fits = _with_rivals(fitter, [_fit(fitter, at, n) for n, at in enumerate(starts)])
     fits = sorted((fit for fit in fits if context.admits(fit["pose"][None])[0]), key=merit, reverse=True)
-    return {name: np.array([fit[name] for fit in fits]) for name in (fits[0] if fits else ())}
+    return from_rows(fits)
 
 
 @selector("pose", keeps=(16,))
 def best_fits(context: Context, rows: Rows) -> Array:
+    """Those with most evidence, before their rivals are counted."""
     return np.arange(len(rows))
 
 

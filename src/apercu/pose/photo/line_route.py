@@ -1,7 +1,5 @@
 """The paper's route: segments, curves, vanishing points, corners, geometric matching and pose from lines."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from apercu.arrays import Array
@@ -9,11 +7,11 @@ from apercu.engine.context import Context
 from apercu.engine.sources import generator, selector
 from apercu.engine.store import Rows
 from apercu.pose.photo import anchors, vanishing
-from apercu.pose.photo.anchors import Columns
 from apercu.pose.photo.fitting import Fitter, Placed
 from apercu.pose.photo.picture import rays
 from apercu.pose.photo.placing import placements, ranks_within
 from apercu.pose.photo.scene import grey_photo, is_open, segment_map, traced_segments
+from apercu.pose.photo.tables import Columns, joined, taken
 
 MAX_SEGMENTS = 2500
 CORNERS = (400, 120, 60)  # for the best orientation, the second and the third
@@ -22,16 +20,12 @@ PLACEMENTS = 1000
 APART = 0.012  # of the object's size in the photo, between poses that are worth trying apart
 
 
-def joined(tables: Sequence[Columns]) -> Columns:
-    return {name: np.concatenate([table[name] for table in tables]) for name in (tables[0] if tables else ())}
-
-
 def strongest_open(context: Context, found: Columns, strength: Array, count: int) -> Columns:
     """Each counts for less behind its stronger neighbours, so that no part of the photo goes without."""
     free = np.flatnonzero(is_open(context, rays(grey_photo(context).camera.intrinsics, found["pixel"])))
     behind = ranks_within(np.floor(found["pixel"][free] / NEIGHBOURS_PX) @ (1, 1e4), strength[free])
     best = free[np.argsort(-strength[free] / (1 + behind / 6), kind="stable")[:count]]
-    return {name: column[best] for name, column in found.items()}
+    return taken(found, best)
 
 
 def distinct(context: Context, poses: Array, count: int) -> Array:
@@ -59,6 +53,7 @@ def line_segments(context: Context) -> Columns:
 
 @selector("segment", keeps=(MAX_SEGMENTS,))
 def longest_segments(context: Context, rows: Rows) -> Array:
+    """The longest, since short ones are mostly texture."""
     return np.arange(len(rows))
 
 
@@ -88,16 +83,15 @@ def corners(context: Context, segments: Rows, orientations: Rows) -> Columns:
 @generator("anchor", inputs=["curve", "orientation"], needs=["arches"], general=True)
 def arches(context: Context, curves: Rows, orientations: Rows) -> Columns:
     """Curves that are circles in the plane of two vanishing points."""
-    camera, oriented = (
-        grey_photo(context).camera,
-        zip(orientations["axes"], orientations["zoom"], strict=True),
-    )
+    camera = grey_photo(context).camera
+    oriented = zip(orientations["axes"], orientations["zoom"], strict=True)
     found = joined([anchors.arches(camera, curves["points"], axes, zoom) for axes, zoom in oriented])
     return strongest_open(context, found, np.zeros(len(found["zoom"])), sum(CORNERS))
 
 
 @selector("anchor", keeps=(sum(CORNERS),))
 def strongest_anchors(context: Context, rows: Rows) -> Array:
+    """Those with the longest and clearest arms, spread over the photo."""
     return np.arange(len(rows))
 
 
@@ -119,6 +113,7 @@ def geometric_matching(context: Context, found: Rows) -> Columns:
 
 @selector("placement", keeps=(160,))
 def distinct_placements(context: Context, rows: Rows) -> Array:
+    """The best, passing over any that would look the same in the photo as a better one."""
     return distinct(context, rows["pose"], 160)
 
 

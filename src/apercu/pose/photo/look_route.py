@@ -6,9 +6,9 @@ from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.engine.sources import generator, selector
 from apercu.engine.store import Rows
-from apercu.pose.photo.anchors import Columns
 from apercu.pose.photo.keypoints import COARSE_SIDE, FINE_SIDE, MAX_MATCHES, grown, matched
 from apercu.pose.photo.scene import described_key_points, grey_photo, is_open
+from apercu.pose.photo.tables import Columns
 
 TOLERANCE_PX = 3.5  # at the size at which key points were found
 
@@ -36,6 +36,7 @@ def fine_key_points(context: Context) -> Columns:
 
 @selector("match", keeps=(MAX_MATCHES,))
 def clearest_matches(context: Context, rows: Rows) -> Array:
+    """Those whose descriptors are nearest, beside the runners-up in their views."""
     return np.arange(len(rows))
 
 

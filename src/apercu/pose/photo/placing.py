@@ -11,10 +11,10 @@ from apercu.arrays import Array
 from apercu.compiled import inline, kernel, routine
 from apercu.geometry.camera import Camera
 from apercu.geometry.poses import inverse, pose_from
-from apercu.pose.photo.anchors import Columns
 from apercu.pose.photo.landmarks import NEAR_PROBES, Landmarks
 from apercu.pose.photo.picture import rays, scaled_camera
 from apercu.pose.photo.segments import Segments
+from apercu.pose.photo.tables import Columns
 
 DIRECTIONS = 8
 MAP_SIDE = 448

@@ -9,9 +9,9 @@ from apercu.engine.context import Context
 from apercu.engine.sources import generator
 from apercu.engine.store import Rows
 from apercu.pose.photo.adjust import FOCAL_DOUBT, adjusted, residuals
-from apercu.pose.photo.anchors import Columns
 from apercu.pose.photo.fitting import UNMISTAKABLE, Fitter, Placed
 from apercu.pose.photo.picture import zoomed
+from apercu.pose.photo.tables import Columns, from_rows
 
 PATCHES = 400
 LINES_BESIDE_LOOK = 0.05  # the weight of a line's sample, when patches hold the pose too
@@ -55,6 +55,4 @@ def polish_in_the_photo(context: Context, rows: Rows, log_odds: Array) -> Column
     """Fits patches and lines together, to a fraction of a pixel."""
     given = zip(rows["pose"], rows["zoom"], rows["likeness"], strict=True)
     fits = [polished(Fitter(context), Placed(pose, zoom), alike) for pose, zoom, alike in given]
-    return {name: np.array([fit[name] for fit in fits]) for name in fits[0]} | {
-        "parents": np.arange(len(rows))
-    }
+    return from_rows(fits) | {"parents": np.arange(len(rows))}

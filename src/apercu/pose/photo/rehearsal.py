@@ -46,15 +46,11 @@ def rehearsal(model: Model, target: Target, number: int) -> Sighting:
         aside = np.r_[rng.normal(0, 0.5, 2), 0] * model.diameter * (place < 2)
         if is_drawing:
             tilt = rotation_about(rng.normal(size=3), rng.uniform(0.2, 0.8))
-            props.insert(place, _front(rng, model.diameter, pose_from(tilt, pose[:3, 3] + aside)))
+            other = _front(rng, model.diameter, pose_from(tilt, pose[:3, 3] + aside))
         else:
-            props.insert(
-                place,
-                Prop(
-                    random_solid(rng, model.diameter),
-                    pose_from(random_rotation(rng), pose[:3, 3] + 2 * aside),
-                ),
-            )
+            solid = random_solid(rng, model.diameter)
+            other = Prop(solid, pose_from(random_rotation(rng), pose[:3, 3] + 2 * aside))
+        props.insert(place, other)
     if present:
         del props[2]
     second_from_camera = pose_from(np.eye(3), (-0.06 * distance, 0, 0)) if number % 6 == 1 else None
@@ -134,14 +130,10 @@ def photograph(camera: Camera, props: list[Prop], seed: int, camera_from_scene: 
     for _ in range(rng.integers(4)):
         corners = (rng.random(2) + rng.normal(0, 0.06, (5, 2))) * size
         cv2.fillConvexPoly(grey, cv2.convexHull(corners.astype(np.int32)), (rng.uniform(20, 220),))
-    grey = cv2.GaussianBlur(grey, (0, 0), rng.uniform(0.5, 1.2)) * (1 + 0.1 * mottling(4)) + 1.5 * mottling(
-        500
-    )
-    return (
-        (255 * rng.uniform(0.5, 1.1) * (grey / 255).clip(0, None) ** rng.uniform(0.7, 1.4))
-        .clip(0, 255)
-        .astype(np.uint8)
-    )
+    blurred = cv2.GaussianBlur(grey, (0, 0), rng.uniform(0.5, 1.2))
+    grey = blurred * (1 + 0.1 * mottling(4)) + 1.5 * mottling(500)
+    exposure, gamma = rng.uniform(0.5, 1.1), rng.uniform(0.7, 1.4)
+    return (255 * exposure * (grey / 255).clip(0, None) ** gamma).clip(0, 255).astype(np.uint8)
 
 
 def _paint(grey: Array, camera: Camera, prop: Prop, rng: np.random.Generator) -> None:
@@ -153,14 +145,9 @@ def _paint(grey: Array, camera: Camera, prop: Prop, rng: np.random.Generator) ->
         grey[painted > 0] = painted[painted > 0]
     elif prop.wire:
         limits = edges.farthest_seen(prop.surface, camera, prop.pose)
-        samples, ink = (
-            edges.predicted(prop.wire, camera, prop.pose, 2.0, limits),
-            np.zeros(grey.shape, np.uint8),
-        )
-        pixels, lost = (
-            camera.project(moved(prop.pose, samples[:, :3])),
-            rng.random(len(prop.wire.ends)) < 0.15,
-        )
+        samples = edges.predicted(prop.wire, camera, prop.pose, 2.0, limits)
+        pixels = camera.project(moved(prop.pose, samples[:, :3]))
+        ink, lost = np.zeros(grey.shape, np.uint8), rng.random(len(prop.wire.ends)) < 0.15
         for edge, (start, end) in edges.unbroken(samples, pixels):
             if not lost[edge]:  # a band, one side of which is the edge
                 across = np.outer([0.6, 0.6, 3.5, 3.5], unit(end - start)[::-1] * (-1, 1))

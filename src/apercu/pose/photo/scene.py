@@ -51,8 +51,8 @@ def outline(mesh: Mesh, camera: Camera, pose: Array) -> Array:
     points = moved(pose, mesh.extremes)
     points[:, 2] = np.maximum(points[:, 2], 0.01 * mesh.diameter)
     hull = cv2.convexHull(camera.project(points).clip(-1e5, 1e5).astype(np.float32))
-    frame = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * np.array(
-        [camera.width, camera.height], np.float32
+    frame = np.array(
+        [[0, 0], [camera.width, 0], [camera.width, camera.height], [0, camera.height]], np.float32
     )
     area, polygon = cv2.intersectConvexConvex(hull, frame) if len(hull) > 2 else (0.0, hull)
     return polygon if area > 1 else hull[:0]

@@ -8,10 +8,10 @@ from apercu.engine.sources import generator, selector
 from apercu.engine.store import Rows
 from apercu.geometry.poses import basis_around, inverse, moved
 from apercu.pose.photo import anchors
-from apercu.pose.photo.anchors import Columns
-from apercu.pose.photo.line_route import CORNERS, joined, strongest_open
+from apercu.pose.photo.line_route import CORNERS, strongest_open
 from apercu.pose.photo.picture import Picture, rays, unit, values_at
 from apercu.pose.photo.scene import grey_photo, second_photo, second_segments
+from apercu.pose.photo.tables import Columns, joined, taken
 from apercu.pose.photo.vanishing import MAX_SEGMENTS, Pencil, aligned
 
 MAX_LINES = 600
@@ -42,6 +42,7 @@ def second_line_segments(context: Context) -> Columns:
 
 @selector("second segment", keeps=(MAX_LINES,))
 def longest_second_segments(context: Context, rows: Rows) -> Array:
+    """The longest of the other view."""
     return np.arange(len(rows))
 
 
@@ -73,6 +74,7 @@ def stereo_line_matching(context: Context, segments: Rows, others: Rows) -> Colu
 
 @selector("space line", keeps=(MAX_LINES,))
 def surest_space_lines(context: Context, rows: Rows) -> Array:
+    """Those whose flanks look most alike in the two photos."""
     return np.arange(len(rows))
 
 
@@ -108,7 +110,7 @@ def corners_on_planes(context: Context, planes: Rows, segments: Rows) -> Columns
         found, strength = anchors.corners(camera, ends, segments["contrast"], axes, zoom)
         nearness = rays(camera.intrinsics, found["pixel"]) @ plane
         lying = (np.abs(found["frame"][:, :, 2] @ axes[2]) > 0.9) & (nearness > 0)
-        found = {name: column[lying] for name, column in found.items()} | {"depth": 1 / nearness[lying]}
+        found = taken(found, lying) | {"depth": 1 / nearness[lying]}
         tables.append(strongest_open(context, found, strength[lying], count))
     return joined(tables)
 

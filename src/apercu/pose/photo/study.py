@@ -13,6 +13,7 @@ from apercu.geometry.poses import inverse, moved
 from apercu.pose.photo.keypoints import COARSE_SIDE, FINE_SIDE, KeyPoints
 from apercu.pose.photo.patches import Album
 from apercu.pose.photo.picture import Picture, unit
+from apercu.pose.photo.tables import Columns, joined, taken
 from apercu.pose.photo.views import KnownView, cut_out, most_different
 
 MAX_PATCHES = 800  # of one view
@@ -47,14 +48,11 @@ def studied(views: Sequence[KnownView], surface: Mesh, *, rough: bool) -> Docume
             del found["normal"]
             labels = {"view": number, "group": len(keys), "fine": fine}
             keys.append(found | {name: np.full(len(found["size"]), label) for name, label in labels.items()})
-    return {"patches": _joined(patches), "key_points": _joined(keys)}
+    return {"patches": _single_precision(joined(patches)), "key_points": _single_precision(joined(keys))}
 
 
-def _joined(tables: Sequence[dict[str, Array]]) -> dict[str, Array]:
-    columns = {
-        name: np.concatenate([table[name] for table in tables]) for name in (tables[0] if tables else ())
-    }
-    return {name: part.astype(np.float32) if part.dtype == float else part for name, part in columns.items()}
+def _single_precision(table: Columns) -> Columns:
+    return {name: part.astype(np.float32) if part.dtype == float else part for name, part in table.items()}
 
 
 def _inner(grey: Array, margin: int) -> Array:
@@ -190,4 +188,4 @@ def _key_points(view: KnownView, surface: Mesh, count: int) -> dict[str, Array]:
         "size": keys.sizes * np.linalg.norm(moved(view.pose, points), axis=1),
         "descriptor": keys.descriptors,
     }
-    return {name: column[met] for name, column in columns.items()}
+    return taken(columns, met)

@@ -16,6 +16,7 @@ from apercu.pose.photo.landmarks import Landmarks, find_landmarks, find_repeats
 from apercu.pose.photo.patches import Album
 from apercu.pose.photo.picture import Picture, unit
 from apercu.pose.photo.study import album_of, studied
+from apercu.pose.photo.tables import taken
 from apercu.pose.photo.views import KnownView, photo_views, texture_views
 from apercu.pose.photo.wireframe import WireFrame, hiding_surface, wire_frame
 from apercu.pose.sense import Sighting
@@ -82,9 +83,7 @@ class Target:
         if kept.all():
             return self
         tables = self.patches, self.key_points
-        patches, keys = (
-            {name: part[kept[table["view"]]] for name, part in table.items()} for table in tables
-        )
+        patches, keys = (taken(table, kept[table["view"]]) for table in tables)
         return replace(self, patches=patches, key_points=keys).flattened
 
     @cached_property
@@ -102,9 +101,7 @@ class Target:
     def key_tables(self) -> tuple[dict[str, Array], ...]:
         """The coarse key points and the fine ones, ready to match."""
         keys = self.key_points | {"descriptor": self.key_points["descriptor"].astype(np.int16)}
-        return tuple(
-            {name: part[keys["fine"] == fine] for name, part in keys.items()} for fine in (False, True)
-        )
+        return tuple(taken(keys, keys["fine"] == fine) for fine in (False, True))
 
     @cached_property
     def patch_sights(self) -> Array:

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.geometry.mesh import Mesh
+from apercu.geometry.mesh import Mesh, edge_numbers
 from apercu.geometry.simplify import simplified, welded
 from apercu.geometry.winding import flipped, is_one_sided, wound_outwards
 from apercu.pose.photo.picture import unit
@@ -82,8 +82,8 @@ def _normals_beside(ends: Array, surface: Mesh, diameter: float) -> Array:
 
 def _lent_by(surface: Mesh) -> WireFrame:
     vertices, faces, original = welded(surface.vertices, surface.faces)
-    pairs = np.sort(np.c_[faces.ravel(), np.roll(faces, -1, axis=1).ravel()], axis=1)
-    keys, facing = pairs[:, 0] * len(vertices) + pairs[:, 1], unit(surface.area_vectors[original])
+    keys, facing = edge_numbers(faces, len(vertices)), unit(surface.area_vectors[original])
+    pairs = np.column_stack(np.divmod(keys, len(vertices)))
     first = np.unique(keys, return_index=True)[1]
     last = len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]
     ends, normals = vertices[pairs[first]], np.stack([facing[first // 3], facing[last // 3]], 1)
