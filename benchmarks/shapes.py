@@ -173,7 +173,7 @@ def classification(name, train, test, arguments):
                         "fit_ms_an_example": spent / len(examples)
                     }
                     if seed == 0 and condition in ("whole", "cut"):
-                        row |= ablation(classifier._cascade, case)
+                        row |= ablation(classifier.cascade_, case)
                     rows[condition].append(row)
         for condition in conditions:
             report({"set": name, "shots": shots, "shapes": condition}, rows[condition])

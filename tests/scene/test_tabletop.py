@@ -76,7 +76,8 @@ def test_it_says_what_is_there_what_stands_on_what_and_what_hides_what(frame, re
     json.dumps(scene.to_document(), allow_nan=False)
 
 
-def test_a_locators_object_takes_its_pixels_and_bears_others(frame, rendering):
+@pytest.mark.parametrize("others", [0, 1000])
+def test_a_locators_object_takes_its_pixels_and_bears_others(frame, rendering, others):
     found = SimpleNamespace(
         name="crate",
         confidence=0.99,
@@ -85,14 +86,14 @@ def test_a_locators_object_takes_its_pixels_and_bears_others(frame, rendering):
         model=SimpleNamespace(mesh=THINGS["box"][0]),
         evidence=SimpleNamespace(weights={"fit": 4.0}),
     )
-    scene = apercu.Tabletop(SimpleNamespace(models={"crate": None}, locate=lambda frame: [found])).interpret(
-        frame
-    )
+    models = dict.fromkeys([*map(str, range(others)), "crate"])
+    scene = apercu.Tabletop(SimpleNamespace(models=models, locate=lambda frame: [found])).interpret(frame)
     the = by_name(scene, rendering)
 
     assert (the.box.name, the.bottle.name, len(scene.find("object"))) == ("crate", "unknown", 5)
     assert (the.bottle.related("on"), the.box.related("on")) == ([the.box.id], [the.table.id])
     assert scene.details[the.box.id] is found
+    assert scene.classes[int(np.median(scene.labels[rendering.instance == 0]))] == "crate"
 
 
 def test_something_held_in_the_air_stands_on_nothing():

@@ -1,6 +1,7 @@
 import copy
 import pickle
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from apercu.geometry.poses import pose_from, random_rotation, rotation_about
 from apercu.geometry.render import render
 from apercu.shape import cascade, signatures, views
 from apercu.shape.calibration import Calibration
+from apercu.shape.examples import Example
 from apercu.workflows.load import load
 
 KINDS = ["plane", "tank", "building"]
@@ -65,7 +67,7 @@ def test_cylinders_are_extracted_only_inside_the_margin(classifier, scans, monke
     monkeypatch.setattr(cascade, "quick_cylinders", lambda shape: calls.append(1) or extract(shape))
     classifier.predict(scans)
     assert not calls
-    unsure._cascade.calibration = Calibration(sharpness=1, margin=9, least_likeness=0)
+    unsure.cascade_.calibration = Calibration(sharpness=1, margin=9, least_likeness=0)
     chances = unsure.predict_proba(scans)
     assert len(calls) == len(scans)
     np.testing.assert_allclose(chances.sum(axis=1), 1)
@@ -196,6 +198,33 @@ def test_the_first_releases_file_still_opens(scans, rng):
     old = load(FIXTURE)
     assert old.predict([*scans, generate_compound("tank", rng)]).tolist() == [*KINDS, "tank"]
     assert set(old.analyze(scans[1], "tank").point_parts) == {"tank-base", "turret", "cannon"}
+
+
+@pytest.mark.filterwarnings("ignore:.*relearned")
+def test_a_class_is_added_to_a_saved_file_without_relearning_the_others(scans, tmp_path, monkeypatch):
+    grown, learned, learn = load(FIXTURE), [], Example.learn
+    before = {label: sums.signatures.copy() for label, sums in grown.cascade_.signatures.classes.items()}
+    monkeypatch.setattr(Example, "learn", lambda *shape: learned.append(shape) or learn(*shape))
+    ring = solids.revolution(solids.circle(0.15, (1, 0)))
+    grown.partial_fit([ring], ["ring"]).save(tmp_path / "grown.apercu")
+    again = load(tmp_path / "grown.apercu")
+
+    assert len(learned) == 1
+    for label, sums in before.items():
+        np.testing.assert_array_equal(again.cascade_.signatures.classes[label].signatures, sums)
+    for label, counts in grown.cascade_.network.classes.items():
+        assert again.cascade_.network.classes[label].layout.to_document() == counts.layout.to_document()
+    assert again.predict([*scans, ring]).tolist() == [*KINDS, "ring"]
+
+
+def test_a_file_has_no_more_arrays_for_more_classes(classifier, tmp_path):
+    def members(saved):
+        saved.save(tmp_path / "c.apercu")
+        return len(ZipFile(tmp_path / "c.apercu").namelist())
+
+    grown = ShapeClassifier.from_document(classifier.to_document())
+    shapes = [generate_compound("tank", np.random.default_rng(0))] * 2
+    assert members(grown.partial_fit(shapes, ["a", "b"])) < members(classifier) + 7
 
 
 def test_bad_input_is_refused_and_loses_nothing(classifier, scans, rng):

@@ -208,7 +208,7 @@ def _upright(context: Context, thing: Thing) -> Array:
 @verifier("thing", measures=["likeness", "likest class"], needs=["depth", "classifier"])
 def likeness(context: Context, rows: Rows) -> Array:
     """How like one class the surface is, and no other; 1 is what the `ShapeClassifier` calls familiar."""
-    cascade, measures = context.cascade, []
+    cascade, measures = context.classifier.cascade_, []
     for thing in rows["thing"]:
         scores, best = cascade.surface_scores(Given(_upright(context, thing)).observed)
         chance = 1 / np.exp(scores - scores.max()).sum()
@@ -223,7 +223,7 @@ def cylinders_and_class(context: Context, rows: Rows) -> dict[str, Array]:
     by_text = {str(label): label for label in classifier.classes_.tolist()}
     for thing, likest in zip(rows["thing"], rows["likest class"].astype(int), strict=True):
         points = _upright(context, thing)
-        analysis = classifier.analyze(points, label=by_text[context.cascade.labels[likest]])
+        analysis = classifier.analyze(points, label=by_text[classifier.cascade_.labels[likest]])
         best = next(iter(analysis.probabilities))
         analyses.append(analysis if best == analysis.label else classifier.analyze(points, label=best))
     return _rows(analyses, "analysis") | {"thing": rows["thing"]}

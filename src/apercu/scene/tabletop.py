@@ -20,13 +20,12 @@ from apercu.scene.blackboard import Hypothesis
 from apercu.scene.result import Finding, Scene
 from apercu.scene.surfaces import Cells, Footprint, Plane, cells
 from apercu.scene.table_sources import FAMILIAR, Thing
-from apercu.shape.cascade import Cascade
 
 if TYPE_CHECKING:
     from apercu.pose.locator import Locator
     from apercu.shape.classifier import ShapeClassifier
 
-SUPPORT, BACKDROP, UNKNOWN = "support surface", "backdrop", "unknown"
+SUPPORT, BACKDROP, UNKNOWN = GENERAL = "support surface", "backdrop", "unknown"
 MAX_CUTS = 4  # how often a lump is cut into pieces, and those into theirs
 MIN_EDGE = 5  # cells of occluding edge
 
@@ -56,11 +55,20 @@ class Tabletop:
         ):
             raise InputError("give a learned Locator and then a fitted ShapeClassifier; either may be None")
         self.locator, self.classifier = locator, classifier
-        self._cascade = classifier and Cascade.from_document(classifier.to_document()["cascade"])
-        names = [*(locator.models if locator else ()), *map(str, classifier.classes_ if classifier else ())]
-        self.classes = tuple(dict.fromkeys([SUPPORT, BACKDROP, UNKNOWN, *names]))
-        if len(self.classes) > UNLABELLED:
-            raise InputError(f"a tabletop has room for {UNLABELLED - 3} objects and classes; learn fewer")
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Every name that a hypothesis can have."""
+        objects = self.locator.models if self.locator else ()
+        shapes = map(str, self.classifier.classes_ if self.classifier else ())
+        return tuple(dict.fromkeys([*GENERAL, *objects, *shapes]))
+
+    def _numbered(self, posts: list[_Post]) -> tuple[str, ...]:
+        """The classes of a scene's labels: all, or only those that it shows if a byte cannot number all."""
+        shown = tuple(dict.fromkeys([*GENERAL, *(post.name for post in posts)]))
+        if len(shown) > UNLABELLED:
+            raise InputError(f"the frame shows over {UNLABELLED - len(GENERAL)} kinds of object; crop it")
+        return classes if len(classes := self.classes) <= UNLABELLED else shown
 
     def interpret(self, frame: Frame) -> Scene:
         """Labels and boxes lie on the frame's own images, which have no lens distortion."""
@@ -68,7 +76,7 @@ class Tabletop:
             raise InputError("a tabletop needs a depth image: give apercu.Frame(camera=..., depth=...)")
         experts = {"locator": self.locator, "classifier": self.classifier}
         offers = ["depth", *(name for name, expert in experts.items() if expert is not None)]
-        bench = Workbench(Context(offers, frame=frame, cascade=self._cascade, **experts))
+        bench = Workbench(Context(offers, frame=frame, **experts))
         context = bench.context
         known = bench.generate(sources.known_objects, ())
         wholes = bench.generate(sources.standing_lumps, (bench.generate(sources.support_surfaces, ()),))
@@ -126,9 +134,10 @@ class Tabletop:
             hypotheses.append(
                 Hypothesis(number, post.name, *facts, relations=tuple(post.relations), position=(x, y, z))
             )
-        numbers = np.array([*(self.classes.index(post.name) for post in posts), UNLABELLED], np.uint8)
+        classes = self._numbered(posts)
+        numbers = np.array([*(classes.index(post.name) for post in posts), UNLABELLED], np.uint8)
         return Scene(
-            self.classes,
+            classes,
             enlarged(numbers[owner]),
             bench.trace,
             lambda: hypotheses,

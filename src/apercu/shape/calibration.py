@@ -8,9 +8,7 @@ from apercu.arrays import Array
 from apercu.shape.signatures import Signatures
 
 FOLDS, CLASSES_A_FOLD = 5, 120
-PROBES = np.array(
-    [0, 0, 2, 4, 5, 11]
-)  # rows of an example: itself twice, then noisy, cut and one-sided copies
+PROBES = np.array([0, 0, 2, 4, 5, 11])  # an example's rows: itself twice; noisy, cut and one-sided copies
 SHARPNESS, SHARPNESS_DOUBT = 17.0, 0.3  # its prior: a median, and the deviation of its logarithm
 LEAST_LIKENESS, LEAST_LIKENESS_WEIGHT = 0.22, 4  # its prior, and that prior's worth in examples
 UNKNOWN_RATE = 0.03  # of true members that may be called unknown

@@ -10,6 +10,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.shape.calibration import Calibration, calibrate
+from apercu.shape.columns import by_label
 from apercu.shape.compound import Compound
 from apercu.shape.counts import Instance
 from apercu.shape.description import cylinders_of
@@ -155,7 +156,7 @@ class Cascade:
             "that it kept; save it again",
             stacklevel=2,
         )
-        for label, sums in document["signatures"]["classes"].items():
+        for label, sums in by_label(document["signatures"]).items():
             for example in sums["examples"]:
                 cascade.signatures.add(label, Example(**example).relearned(cascade.up))
         return cascade

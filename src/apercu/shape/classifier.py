@@ -132,7 +132,9 @@ class ShapeClassifier(Classifier):
         self._rows = np.array([row[str(label)] for label in self.classes_.tolist()])
         return self
 
-    def _fitted(self) -> Cascade:
+    @property
+    def cascade_(self) -> Cascade:
+        """All that it has learned."""
         if not hasattr(self, "classes_"):
             raise NotFittedError("this classifier has learned nothing yet; call fit first")
         return self._cascade
@@ -140,11 +142,11 @@ class ShapeClassifier(Classifier):
     @property
     def held_out_accuracy_(self) -> float | None:
         """Of the surface evidence, on examples held out whole and damaged; None with one example a class."""
-        return self._fitted().calibration.accuracy
+        return self.cascade_.calibration.accuracy
 
     def predict_proba(self, shapes: Any, *, executor: Executor | None = None) -> Array:
         """(shapes, classes) probabilities, in the order of `classes_`."""
-        cascade = self._fitted()
+        cascade = self.cascade_
         cascade.calibration  # noqa: B018 - once, and not in every thread
         scores = each(cascade.scores, _listed(shapes), read=Given.read, executor=executor)
         return np.reshape([normalised(row)[self._rows] for row in scores], (-1, len(self.classes_)))
@@ -156,7 +158,7 @@ class ShapeClassifier(Classifier):
 
     def analyze(self, shape: Any, label: Any = None) -> Analysis:
         """The whole cascade on one shape. Give `label` when its class is known."""
-        cascade = self._fitted()
+        cascade = self.cascade_
         if label is not None and str(label) not in cascade.signatures.classes:
             raise InputError(f"{label!r} is not a learned class; use one of `classes_`")
         names = {str(name): name for name in self.classes_.tolist()}
@@ -172,7 +174,7 @@ class ShapeClassifier(Classifier):
         write_document(path, "classifier", self.to_document())
 
     def to_document(self) -> Document:
-        cascade = self._fitted().to_document()
+        cascade = self.cascade_.to_document()
         return {"classes": self.classes_.tolist(), "learner": self.learner, "cascade": cascade}
 
     @classmethod

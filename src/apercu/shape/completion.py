@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.engine.belief import probability
 from apercu.shape.cylinder import Cylinder
 from apercu.shape.description import TRIALS, cylinders_of
 from apercu.shape.mirrors import mirrored_beyond_cut
@@ -33,10 +34,6 @@ class MissingPart:
     name: Any  # None if the class was learned without part names
     probability: float
     cylinder: Cylinder
-
-
-def _sigmoid(odds: float) -> float:
-    return float(0.5 + 0.5 * np.tanh(odds / 2))
 
 
 def _openness(shape: Observed) -> float:
@@ -97,11 +94,11 @@ def missing_parts(shape: Observed, known: ClassParts, matches: list[Match]) -> l
 
     surface, tree = shape.surface, cKDTree(shape.surface.points)
     usual = float(np.median([_openness(member.shape) for member in known.members]))  # some classes are open
-    chance = _sigmoid(_openness(shape) - max(usual + 2, 0))
+    chance = float(probability(_openness(shape) - max(usual + 2, 0)))
     is_open = chance > 0.5
     if not is_open:
         rigid_gap = float(shape.keys.weight @ matches[0].member.rigid_gaps(matches[0].overlay))
-        chance = _sigmoid(6 * np.log(_tolerance(known) / max(rigid_gap, 1e-3)))
+        chance = float(probability(6 * np.log(_tolerance(known) / max(rigid_gap, 1e-3))))
         if chance < 0.5:
             return []
     guesses = [_unseen(shape, match, tree, is_open=is_open) for match in matches]

@@ -4,7 +4,7 @@ Every prior is worth one instance. A class has a slot for each of its parts; a s
 over component classes, and Gaussian relations to each other slot that might be seen as the primary.
 """
 
-from collections import Counter
+import itertools
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,13 +14,15 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.shape.compound import Compound, Relations
-from apercu.shape.cylinder import FUNCTIONS
+from apercu.shape.cylinder import ARRAYS, FUNCTIONS
 from apercu.shape.functions import curves_of
 
 RELATION_MEAN = np.array(Relations(0.6, 0.6, -0.5, -1.2, 0.3, 0.3))
 RELATION_VARIANCE = np.array(Relations(0.35, 0.35, 0.8, 0.9, 0.3, 0.3)) ** 2
 PRIOR_PRESENCE = 0.9  # that a member of a class has a part which another member had
 DOUBT = 0.02  # the share of stated knowledge that is spread evenly, so that nothing is impossible
+
+_POWERS = 3, len(RELATION_MEAN)
 
 Chances = dict[str, float]
 
@@ -62,8 +64,9 @@ class Tally:
 
     def probabilities(self) -> tuple[Chances, float]:
         """The probability that is tied to named values, and the rest, which all values share evenly."""
-        total, tied = 1 + sum(self.counts.values()), Counter(self.counts)
-        tied.update({name: (1 - DOUBT) * chance for name, chance in self.stated.items()})  # type: ignore[misc]
+        total, tied = 1 + sum(self.counts.values()), dict(self.counts)
+        for name, chance in self.stated.items():
+            tied[name] = tied.get(name, 0.0) + (1 - DOUBT) * chance
         return {name: count / total for name, count in tied.items()}, (DOUBT if self.stated else 1) / total
 
 
@@ -71,11 +74,8 @@ def numbered(names: Iterable[str]) -> list[str]:
     """Slots for components that may repeat: leg, leg #2, leg #3."""
     slots: list[str] = []
     for name in names:
-        slots.append(
-            next(
-                s for n in range(1, len(slots) + 2) if (s := name if n == 1 else f"{name} #{n}") not in slots
-            )
-        )
+        options = itertools.chain([name], (f"{name} #{number}" for number in itertools.count(2)))
+        slots.append(next(slot for slot in options if slot not in slots))
     return slots
 
 
@@ -83,10 +83,13 @@ def numbered(names: Iterable[str]) -> list[str]:
 class ClassCounts:
     count: float = 0.0
     slots: dict[str, Tally] = field(default_factory=dict)
-    sums: Array = field(
-        default_factory=lambda: np.zeros((0, 0, 3, len(RELATION_MEAN)))
-    )  # as `Instance.powers`
-    layout: Compound | None = None  # its fullest member, with cylinders named by slot
+    sums: Array = field(default_factory=lambda: np.zeros((0, 0, *_POWERS)))  # as `Instance.powers`
+    fullest: list[dict[str, Any]] = field(default_factory=list)  # that member's cylinders, as arguments
+
+    @property
+    def layout(self) -> Compound | None:
+        """Its fullest member, with cylinders named by slot. It is built when needed, as few classes' are."""
+        return Compound.from_document(self.fullest) if self.fullest else None
 
     def rows(self, slots: Iterable[str]) -> list[int]:
         """The index of each slot, which is made if it is new."""
@@ -136,20 +139,16 @@ class ClassCounts:
 
     def to_document(self) -> dict[str, Any]:
         slots = {slot: vars(tally) for slot, tally in self.slots.items()}
-        return {
-            "count": self.count,
-            "slots": slots,
-            "sums": self.sums,
-            "layout": self.layout and self.layout.to_document(),
-        }
+        return {"count": self.count, "slots": slots, "sums": self.sums, "layout": self.fullest}
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "ClassCounts":
         slots = {slot: Tally(**tally) for slot, tally in document["slots"].items()}
-        sums = document["sums"].reshape(len(slots), len(slots), 3, len(RELATION_MEAN))
-        return cls(
-            document["count"], slots, sums, document["layout"] and Compound.from_document(document["layout"])
-        )
+        sums = document["sums"].reshape(len(slots), len(slots), *_POWERS).copy()
+        fullest = [  # the first release saved lists
+            part | {name: np.asarray(part[name]) for name in ARRAYS} for part in document["layout"] or ()
+        ]
+        return cls(document["count"], slots, sums, fullest)
 
 
 def blank_component() -> list[Tally]:

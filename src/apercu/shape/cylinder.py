@@ -13,6 +13,7 @@ from apercu.geometry.poses import basis_around
 from apercu.geometry.solids import joined
 
 FUNCTIONS = ("section", "axis", "scaling")
+ARRAYS = ("axis", "section", "scaling", "frames")
 ROUND = 0.8  # a section whose minor spread is this share of its major one has no direction
 
 
@@ -163,17 +164,14 @@ class Cylinder:
         halves = [outer, inner_skin[::-1]] if self.open_ends[1] else [outer[::-1], inner_skin]
         return _lofted(np.concatenate(halves), hub_ends=True)
 
+    def arguments(self) -> dict[str, Any]:
+        """What `Cylinder(**arguments)` takes."""
+        return {name: getattr(self, name) for name in ("name", "types", *ARRAYS, "wall", "open_ends")}
+
     def to_document(self) -> dict[str, Any]:
-        """Plain lists and numbers, which `Cylinder(**document)` takes."""
-        arrays = {name: getattr(self, name).tolist() for name in ("axis", "section", "scaling", "frames")}
-        types = None if self.types is None else list(self.types)
-        return {
-            "name": self.name,
-            "types": types,
-            **arrays,
-            "wall": self.wall,
-            "open_ends": list(self.open_ends),
-        }
+        """The same as plain lists and numbers."""
+        lists = {"types": self.types and list(self.types), "open_ends": list(self.open_ends)}
+        return self.arguments() | lists | {name: getattr(self, name).tolist() for name in ARRAYS}
 
 
 def along_arc(points: Array, shares: Array) -> Array:

@@ -12,7 +12,8 @@ from io import BytesIO
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.shape.neighbours import F
+from apercu.engine.belief import probability
+from apercu.geometry.vectors import f32
 from apercu.shape.surface import Surface
 
 CONTEXT_REACH = (0.7, 2.0)  # along the surface, in radii of the shape
@@ -35,7 +36,7 @@ def _stored() -> bytes:
 @cache
 def shipped() -> dict[str, Array]:
     with np.load(BytesIO(_stored())) as arrays:
-        return {name: values.astype(F) for name, values in arrays.items()}
+        return {name: values.astype(f32) for name, values in arrays.items()}
 
 
 @cache
@@ -56,10 +57,10 @@ def _root(moments: Array) -> Array:
 
 def _rough_root(moments: Array) -> Array:
     """Four Newton-Schulz steps towards the square root, as the network was trained with."""
-    trace, one = np.trace(moments) + F(1e-3), np.eye(len(moments), dtype=F)
+    trace, one = np.trace(moments) + f32(1e-3), np.eye(len(moments), dtype=f32)
     root, inverse = moments / trace, one
     for _ in range(4):
-        step = F(1.5) * one - F(0.5) * inverse @ root
+        step = f32(1.5) * one - f32(0.5) * inverse @ root
         root, inverse = root @ step, step @ inverse
     return (root * np.sqrt(trace)).take(_upper(len(moments)))
 
@@ -70,15 +71,15 @@ def _layout(features: Array, weight: Array) -> Array:
     def binned(values: Array, counts: tuple[int, ...]) -> tuple[Array, Array]:
         x, y, z = (
             np.maximum(
-                1 - np.abs(np.minimum(column, 1)[:, None] * (count - 1) - np.arange(count, dtype=F)), 0
+                1 - np.abs(np.minimum(column, 1)[:, None] * (count - 1) - np.arange(count, dtype=f32)), 0
             )
             for column, count in zip(values.T, counts, strict=True)
         )
         return (x[:, :, None] * y[:, None]).reshape(len(x), -1).T * weight, z
 
     place, facing = 2 * features[:, -6:-3], (3 * features[:, -3:]) ** 2
-    plane, depth = binned(place / np.array([1.8, 1.1, 0.7], F), (6, 5, 4))
-    even_plane, even_depth = binned(place / np.maximum(2 * np.sqrt(weight @ place**2), F(0.06)), (4, 4, 4))
+    plane, depth = binned(place / np.array([1.8, 1.1, 0.7], f32), (6, 5, 4))
+    even_plane, even_depth = binned(place / np.maximum(2 * np.sqrt(weight @ place**2), f32(0.06)), (4, 4, 4))
     faced = even_plane @ (even_depth[:, :, None] * facing[:, None]).reshape(len(place), -1)
     return np.sqrt(np.concatenate([(plane @ depth).ravel(), faced.ravel()]))
 
@@ -95,13 +96,13 @@ def run_network(
     local = np.maximum(layer("second", np.maximum(layer("first", inputs), 0)), 0)
     message, seen, overall = layer("message", local) * weight[:, None], [local], weight @ local
     for reach in CONTEXT_REACH:
-        near = np.square(np.maximum(F(reach) - path, F(0)))
+        near = np.square(np.maximum(f32(reach) - path, f32(0)))
         seen.append(near @ message / (near @ weight)[:, None])
     placed = np.maximum(layer("third", np.concatenate(seen, axis=1)) + model["overall.weight"] @ overall, 0)
     traits = layer("traits", placed)
     traits -= weight @ traits
     spread = _rough_root((traits.T * weight) @ traits)
-    pooled = np.sqrt(np.concatenate([overall, weight @ placed]) + F(0.01))
+    pooled = np.sqrt(np.concatenate([overall, weight @ placed]) + f32(0.01))
     whole = layer(
         "whole", np.concatenate([pooled, (histograms - model["pair_mean"]) / model["pair_unit"], spread])
     )
@@ -126,4 +127,4 @@ def encode(surface: Surface) -> Encoding:
     )
     signature = (np.concatenate(blocks) - model["signature_mean"]) @ model["projection"]
     codes = keys[:, 1:] / np.linalg.norm(keys[:, 1:], axis=1, keepdims=True)
-    return Encoding(codes, 0.5 + 0.5 * np.tanh(keys[:, 0] / 2), float(odds[0]), float(odds[1]), signature)
+    return Encoding(codes, probability(keys[:, 0]), float(odds[0]), float(odds[1]), signature)

@@ -1,7 +1,6 @@
 """The paper's three learners (section 5). They differ only in where a cylinder's labels come from."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -78,10 +77,10 @@ def _keep_layout(model: ClassCounts, compound: Compound, labels: list[PartLabels
     def rank(layout: Compound) -> tuple[int, float]:
         return len(layout), float(layout.chord_lengths.sum() / layout.chord_lengths.max())
 
-    if model.layout is None or rank(compound) > rank(model.layout):
-        model.layout = Compound(
-            replace(part, name=given.slot) for part, given in zip(compound, labels, strict=True)
-        )
+    if (layout := model.layout) is None or rank(compound) > rank(layout):
+        model.fullest = [
+            part.arguments() | {"name": given.slot} for part, given in zip(compound, labels, strict=True)
+        ]
 
 
 def learn(network: Network, instances: Sequence[Instance], classes: Sequence[str], learner: str) -> int:

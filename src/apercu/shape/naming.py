@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.geometry.vectors import f32
 from apercu.shape.examples import Example, copies
 from apercu.shape.features import local_measures
-from apercu.shape.neighbours import F
 from apercu.shape.overlay import Observed, Overlay, overlays, squared_gaps
 
 COPIES = (
@@ -37,25 +37,28 @@ def _point_features(shape: Observed, count: int) -> Array:
     angles, balls, spheres = local_measures(surface.columns, surface.normal_columns, rows, surface.spacing)
     local = np.hstack([angles, balls.reshape(len(rows), -1), 0.3 * np.log(spheres)])
     wider = surface.spread(np.hstack([surface.features[:, local.shape[1] :], shape.encoding.codes]))
-    return np.hstack([local, wider[rows]], dtype=F)
+    return np.hstack([local, wider[rows]], dtype=f32)
 
 
 class _Regression:
     """Kernel ridge regression from a point's features to its part."""
 
     def __init__(self, features: Array, truth: Array, codes: int) -> None:
-        self.mean, self.unit = features.mean(axis=0), np.sqrt(features.std(axis=0) + F(0.02))
+        self.mean, self.unit = features.mean(axis=0), np.sqrt(features.std(axis=0) + f32(0.02))
         self.unit[-codes:] /= CODE_EMPHASIS
-        rows, weights = (features - self.mean) / self.unit, truth @ (truth.mean(axis=0) + F(0.01)) ** F(-0.5)
+        rows, weights = (
+            (features - self.mean) / self.unit,
+            truth @ (truth.mean(axis=0) + f32(0.01)) ** f32(-0.5),
+        )
         chances = weights.astype(float) / weights.sum(dtype=float)
         self.centres = rows[
             np.random.default_rng(0).choice(len(rows), min(CENTRES, len(rows)), False, chances)
         ]
-        self.width = F(KERNEL_WIDTH) * rows.var(axis=0).sum()
+        self.width = f32(KERNEL_WIDTH) * rows.var(axis=0).sum()
         basis = self._basis(features) * np.sqrt(weights)[:, None]
         gram = (basis.T @ basis).astype(float)
         gram += RIDGE * np.diag(gram).mean() * np.eye(len(gram))
-        self.weights = np.linalg.solve(gram, basis.T @ (truth * np.sqrt(weights)[:, None])).astype(F)
+        self.weights = np.linalg.solve(gram, basis.T @ (truth * np.sqrt(weights)[:, None])).astype(f32)
 
     def _basis(self, features: Array) -> Array:
         return np.exp(-squared_gaps((features - self.mean) / self.unit, self.centres) / self.width)
@@ -87,7 +90,7 @@ class Member:
     @cached_property
     def key_truth(self) -> Array:
         assert self.truth is not None
-        return pooled(self.truth, self.shape.surface.owner, len(self.shape.keys.weight)).astype(F)
+        return pooled(self.truth, self.shape.surface.owner, len(self.shape.keys.weight)).astype(f32)
 
     def rigid_gaps(self, overlay: Overlay) -> Array:
         """From each of the overlaid shape's keys, before the flow, to this surface."""
@@ -101,7 +104,7 @@ class Member:
         if self.truth is None:
             return False
         keys = self.shape.keys
-        image = replace(keys, places=keys.places * np.array([1, 1, -1], F))
+        image = replace(keys, places=keys.places * np.array([1, 1, -1], f32))
         fits = [overlays(self.shape, other, poses=POSES, mirror=False)[0] for other in (keys, image)]
         kept = [keys.weight @ (fit.matches @ self.key_truth * self.key_truth).sum(axis=1) for fit in fits]
         return bool(kept[1] < kept[0] - SIDED_SHARE and fits[1].misfit < SYMMETRIC_MISFIT)
@@ -124,7 +127,7 @@ class ClassParts:
             shape, truth = example.observed(), None
             if example.parts is not None:
                 columns = np.array([*map(self.names.index, example.part_names)])
-                truth = np.eye(len(self.names), dtype=F)[columns[example.parts[shape.surface.rows]]]
+                truth = np.eye(len(self.names), dtype=f32)[columns[example.parts[shape.surface.rows]]]
                 features.append(_point_features(shape, ROWS))
                 truths.append(truth[:ROWS])
                 for copy, rows in copies(shape.surface, COPIES):
@@ -192,7 +195,6 @@ class ClassParts:
                     match.overlay.matches @ match.member.key_truth
                 )
                 votes = votes + (1 - share) * match.trust * lent / 2
-        votes = (1 - CYLINDER_SHARE) * votes + CYLINDER_SHARE * pooled(votes, cylinder, cylinder.max() + 1)[
-            cylinder
-        ]
+        of_cylinder = pooled(votes, cylinder, cylinder.max() + 1)[cylinder]
+        votes = (1 - CYLINDER_SHARE) * votes + CYLINDER_SHARE * of_cylinder
         return votes * (self.usual_shares + 0.01) ** -RARITY

@@ -4,8 +4,9 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import inline, kernel, routine
+from apercu.geometry.triples import Vector
+from apercu.geometry.vectors import f32
 
-F = np.float32
 JUMP_COST = 8.0  # of a step through the air, against one along the surface
 
 
@@ -55,15 +56,16 @@ def principal_axes(columns: Array, rows: Array, mean: Array, spread: Array, axes
         a, b, c = np.float64(columns[0, i]), np.float64(columns[1, i]), np.float64(columns[2, i])
         x, y, z = x + a, y + b, z + c
         xx, xy, xz, yy, yz, zz = xx + a * a, xy + a * b, xz + a * c, yy + b * b, yz + b * c, zz + c * c
-    diagonalise_sums(float(len(rows)), x, y, z, xx, xy, xz, yy, yz, zz, mean, spread, axes)
+    diagonalise_sums(float(len(rows)), (x, y, z), (xx, xy, xz, yy, yz, zz), mean, spread, axes)
 
 
 @routine
 def diagonalise_sums(
-    count: float, x: float, y: float, z: float, xx: float, xy: float, xz: float, yy: float, yz: float,
-    zz: float, mean: Array, spread: Array, axes: Array,
-) -> None:  # fmt: skip
-    x, y, z = x / count, y / count, z / count
+    count: float, sums: Vector, products: tuple[float, ...], mean: Array, spread: Array, axes: Array
+) -> None:
+    """`principal_axes`, from the sums of some points' coordinates and of their products."""
+    x, y, z = sums[0] / count, sums[1] / count, sums[2] / count
+    xx, xy, xz, yy, yz, zz = products
     mean[0], mean[1], mean[2] = x, y, z
     spread[0, 0], spread[1, 1], spread[2, 2] = xx / count - x * x, yy / count - y * y, zz / count - z * z
     spread[0, 1] = spread[1, 0] = xy / count - x * y
@@ -79,14 +81,14 @@ def nearest_neighbours(columns: Array, order: Array, count: int) -> tuple[Array,
     Three times as fast as a k-d tree at this size: a guessed radius bounds a run of x, which vectorises.
     """
     n = len(order)
-    xs, ys, zs = np.empty(n, F), np.empty(n, F), np.empty(n, F)
+    xs, ys, zs = np.empty(n, f32), np.empty(n, f32), np.empty(n, f32)
     for i in range(n):
         xs[i], ys[i], zs[i] = columns[0, order[i]], columns[1, order[i]], columns[2, order[i]]
-    found, gaps = np.empty((n, count), np.int64), np.empty((n, count), F)
-    squares, near, ranked = np.empty(n, F), np.empty(n + 1, np.int64), np.empty(n, np.int32)
-    bits, guess, low, high = squares.view(np.int32), F(0.02), 0, 0
+    found, gaps = np.empty((n, count), np.int64), np.empty((n, count), f32)
+    squares, near, ranked = np.empty(n, f32), np.empty(n + 1, np.int64), np.empty(n, np.int32)
+    bits, guess, low, high = squares.view(np.int32), f32(0.02), 0, 0
     for i in range(n):
-        bound, inside = F(guess), 0
+        bound, inside = f32(guess), 0
         while inside < count:
             reach = np.sqrt(bound)
             while low > 0 and xs[low - 1] >= xs[i] - reach:
@@ -102,7 +104,7 @@ def nearest_neighbours(columns: Array, order: Array, count: int) -> tuple[Array,
             for j in range(high - low):
                 near[np.uint64(inside)] = j
                 inside += squares[j] <= bound
-            bound = F(bound * 2.5)
+            bound = f32(bound * 2.5)
         for j in range(inside):  # floats order as their bits do; the low bits break ties
             ranked[j] = (bits[near[j]] & ~4095) | j
         for j in range(inside):
@@ -111,7 +113,7 @@ def nearest_neighbours(columns: Array, order: Array, count: int) -> tuple[Array,
                 rank = np.int32(rank + (ranked[other] < key))
             if rank < count:
                 found[order[i], rank], gaps[order[i], rank] = order[low + near[j]], np.sqrt(squares[near[j]])
-        guess = F(0.8 * guess + 0.35 * min(gaps[order[i], count - 1] ** 2, 4 * guess) + 1e-12)
+        guess = f32(0.8 * guess + 0.35 * min(gaps[order[i], count - 1] ** 2, 4 * guess) + 1e-12)
     return found, gaps
 
 
@@ -126,7 +128,7 @@ def _squares_from(xs: Array, ys: Array, zs: Array, x: float, y: float, z: float,
 def unsigned_normals(columns: Array, neighbours: Array) -> tuple[Array, Array]:
     """(3, n) normals, and the spread of each neighbourhood along its normal."""
     n = len(neighbours)
-    normals, rough = np.empty((3, n), F), np.empty(n, F)
+    normals, rough = np.empty((3, n), f32), np.empty(n, f32)
     mean, spread, axes = np.empty(3), np.empty((3, 3)), np.empty((3, 3))
     for i in range(n):
         principal_axes(columns, neighbours[i], mean, spread, axes)
@@ -139,9 +141,9 @@ def unsigned_normals(columns: Array, neighbours: Array) -> tuple[Array, Array]:
 def turn_outward(columns: Array, normals: Array, views: Array, reach: float, cell: float) -> Array:
     """Turns each normal to the side that depth maps from `views` see more of; gives (2, n) exposures."""
     n, size = columns.shape[1], int(2 * reach / cell) + 4
-    exposure, top, bottom = np.zeros((2, n), F), np.empty(size * size, F), np.empty(size * size, F)
-    at, depth, high, low = np.empty(n, np.uint32), np.empty(n, F), np.empty(n, F), np.empty(n, F)
-    x, y, z, shift, per_cell = columns[0], columns[1], columns[2], F(reach + 1.5 * cell), F(1 / cell)
+    exposure, top, bottom = np.zeros((2, n), f32), np.empty(size * size, f32), np.empty(size * size, f32)
+    at, depth, high, low = np.empty(n, np.uint32), np.empty(n, f32), np.empty(n, f32), np.empty(n, f32)
+    x, y, z, shift, per_cell = columns[0], columns[1], columns[2], f32(reach + 1.5 * cell), f32(1 / cell)
     for v in range(len(views)):
         a, b, c = views[v, 0, 0], views[v, 0, 1], views[v, 0, 2]
         d, e, f = views[v, 1, 0], views[v, 1, 1], views[v, 1, 2]
@@ -151,7 +153,7 @@ def turn_outward(columns: Array, normals: Array, views: Array, reach: float, cel
         for i in range(n):
             row = np.int32((a * x[i] + b * y[i] + c * z[i] + shift) * per_cell)
             at[i] = row * size + np.int32((d * x[i] + e * y[i] + f * z[i] + shift) * per_cell)
-            depth[i] = (g * x[i] + h * y[i] + k * z[i]) * per_cell / F(2)
+            depth[i] = (g * x[i] + h * y[i] + k * z[i]) * per_cell / f32(2)
         for i in range(n):
             top[at[i]], bottom[at[i]] = max(top[at[i]], depth[i]), min(bottom[at[i]], depth[i])
         for i in range(n):
@@ -160,8 +162,11 @@ def turn_outward(columns: Array, normals: Array, views: Array, reach: float, cel
             high[i] = max(top[p], top[q], top[r], top[s], top[t]) - depth[i]
             low[i] = min(bottom[p], bottom[q], bottom[r], bottom[s], bottom[t]) - depth[i]
         for i in range(n):
-            facing = (g * normals[0, i] + h * normals[1, i] + k * normals[2, i]) * F(2 / len(views))
-            above, below = abs(facing) / (F(1) + high[i] * high[i]), abs(facing) / (F(1) + low[i] * low[i])
+            facing = (g * normals[0, i] + h * normals[1, i] + k * normals[2, i]) * f32(2 / len(views))
+            above, below = (
+                abs(facing) / (f32(1) + high[i] * high[i]),
+                abs(facing) / (f32(1) + low[i] * low[i]),
+            )
             exposure[0, i] += above if facing > 0 else below
             exposure[1, i] += below if facing > 0 else above
     for i in range(n):
@@ -175,7 +180,7 @@ def turn_outward(columns: Array, normals: Array, views: Array, reach: float, cel
 def farthest_points(columns: Array, count: int, first: int) -> tuple[Array, Array]:
     """`count` points, each the farthest from those before it, and which of them is nearest to each point."""
     x, y, z, n = columns[0], columns[1], columns[2], columns.shape[1]
-    gap, owner, chosen = np.full(n, 1e9, F), np.zeros(n, np.int32), np.empty(count, np.int64)
+    gap, owner, chosen = np.full(n, 1e9, f32), np.zeros(n, np.int32), np.empty(count, np.int64)
     bits = gap.view(np.int32)
     for k in range(count):
         chosen[k], a, b, c = first, x[first], y[first], z[first]
@@ -194,12 +199,12 @@ def farthest_points(columns: Array, count: int, first: int) -> tuple[Array, Arra
 def key_distances(keys: Array, owner: Array, neighbours: Array) -> tuple[Array, Array]:
     """Straight distances between key points, and shortest paths through cells that touch (Floyd)."""
     n = keys.shape[1]
-    straight, path, via = np.empty((n, n), F), np.empty((n, n), F), np.empty(n, F)
+    straight, path, via = np.empty((n, n), f32), np.empty((n, n), f32), np.empty(n, f32)
     for a in range(n):
         _squares_from(keys[0], keys[1], keys[2], keys[0, a], keys[1, a], keys[2, a], via)
         for b in range(n):
             straight[a, b] = np.sqrt(via[b])
-            path[a, b] = F(JUMP_COST) * straight[a, b]
+            path[a, b] = f32(JUMP_COST) * straight[a, b]
     for i in range(len(owner)):
         for j in range(1, min(7, neighbours.shape[1])):
             a, b = owner[i], owner[neighbours[i, j]]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.shape.columns import by_label, labelled
 from apercu.shape.counts import Chances, ClassCounts, Instance, PartLabels, Tally, blank_component, numbered
 from apercu.shape.cylinder import FUNCTIONS
 from apercu.shape.functions import FunctionTypes, standard_curve
@@ -25,7 +26,7 @@ NEGLIGIBLE = 30.0  # nats below the best class, where a bound stands in for the 
 
 
 @dataclass(frozen=True)
-class Mapping:
+class SlotMapping:
     """The best way to lay a compound's cylinders on one class's slots."""
 
     log_odds: float
@@ -121,24 +122,24 @@ class Evidence:
         relations = relations.reshape(*powers.shape[:2], len(rows), len(rows)).transpose(0, 2, 1, 3)
         return relations + self._slot_gains[rows].T
 
-    def mapping(self, label: str, needed: float = -np.inf) -> Mapping:
+    def mapping(self, label: str, needed: float = -np.inf) -> SlotMapping:
         """The best mapping over the likely primaries, or only a bound if it cannot reach `needed`."""
         count, rows = len(self.instance.compound), self.tables.slot_rows[label]
         unmatched = count * np.log(EXTRA) + np.log1p(-self.tables.shown[rows]).sum()
-        best = Mapping(unmatched, (None,) * count, self.primaries[0])
+        best = SlotMapping(unmatched, (None,) * count, self.primaries[0])
         if not len(rows):
             return best
         gains = self.gains(label)
         bounds = unmatched + np.minimum(*(gains.max(axis=axis, initial=0).sum(axis=2) for axis in (2, 3)))
         if bounds.max() < needed:
-            return Mapping(float(bounds.max()), best.slots, best.primary)
+            return SlotMapping(float(bounds.max()), best.slots, best.primary)
         for hypothesis in np.argsort(-bounds, axis=None):
             which, slot = divmod(int(hypothesis), len(rows))
             if bounds[which, slot] <= best.log_odds:
                 break
             gain, slots = best_mapping(gains[which, slot], self.primaries[which], slot)
             if unmatched + gain > best.log_odds:
-                best = Mapping(unmatched + gain, slots, self.primaries[which])
+                best = SlotMapping(unmatched + gain, slots, self.primaries[which])
         return best
 
     def log_odds(self, labels: Sequence[str]) -> Array:
@@ -222,7 +223,7 @@ class Network:
             "components": {
                 name: [vars(tally) for tally in tallies] for name, tallies in self.components.items()
             },
-            "classes": {label: model.to_document() for label, model in self.classes.items()},
+            **labelled({label: model.to_document() for label, model in self.classes.items()}),
         }
 
     @classmethod
@@ -234,6 +235,6 @@ class Network:
             name: [Tally(**t) for t in tallies] for name, tallies in document["components"].items()
         }
         network.classes = {
-            label: ClassCounts.from_document(saved) for label, saved in document["classes"].items()
+            label: ClassCounts.from_document(saved) for label, saved in by_label(document).items()
         }
         return network

@@ -9,8 +9,8 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.compiled import kernel
 from apercu.geometry.poses import rotation_about, sphere_directions
+from apercu.geometry.vectors import f32
 from apercu.shape.encoder import Encoding, encode
-from apercu.shape.neighbours import F
 from apercu.shape.placement import similarity
 from apercu.shape.surface import Surface
 
@@ -19,7 +19,7 @@ _SIGNS = list(itertools.product((1, -1), repeat=3))
 _SWAPS = np.array([np.array(rows) * signs for rows in itertools.permutations(np.eye(3)) for signs in _SIGNS])
 _TURNS = np.concatenate([_SWAPS, *(_SWAPS @ rotation_about(axis, np.pi / 4) for axis in np.eye(3))])
 _SHIFTS = 0.3 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
-_NORMALS = sphere_directions(400).astype(F)
+_NORMALS = sphere_directions(400).astype(f32)
 FLOW_WIDTHS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.2, 0.15)  # along the surface, in radii
 BLURS = (0.1, 0.07, 0.05, 0.04, 0.03, 0.02, 0.015)  # of the soft matches at each width, in squared radii
 FLOW_REACH = 0.15  # in squared radii
@@ -53,16 +53,18 @@ class Observed:
         for _ in range(2):
             offsets = (normals @ self.surface.columns).max(axis=1)
             near = np.exp(
-                -(np.minimum((offsets[:, None] - normals @ self.keys.places.T) / F(0.2), F(5)) ** 2)
+                -(np.minimum((offsets[:, None] - normals @ self.keys.places.T) / f32(0.2), f32(5)) ** 2)
             )
-            best = (near @ (self.encoding.rim - F(0.15))).argmax()
-            plane, normals = np.r_[normals[best], offsets[best]], normals[best] + F(0.1) * _NORMALS[::4]
+            best = (near @ (self.encoding.rim - f32(0.15))).argmax()
+            plane, normals = np.r_[normals[best], offsets[best]], normals[best] + f32(0.1) * _NORMALS[::4]
             normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         return plane
 
     @cached_property
     def smoothers(self) -> list[Array]:
-        return [np.exp(-np.minimum(self.surface.path**2 / F(2 * width**2), F(30))) for width in FLOW_WIDTHS]
+        return [
+            np.exp(-np.minimum(self.surface.path**2 / f32(2 * width**2), f32(30))) for width in FLOW_WIDTHS
+        ]
 
 
 @kernel
@@ -74,7 +76,7 @@ def _nearest(posed: Array, columns: Array, unlike: Array, among: int) -> tuple[A
             x, y, z, best = posed[pose, i, 0], posed[pose, i, 1], posed[pose, i, 2], np.int32(2**31 - 1)
             for j in range(among):  # the index rides in the low byte, so that the loop vectorises
                 a, b, c = columns[0, j] - x, columns[1, j] - y, columns[2, j] - z
-                cost = np.int32(min(a * a + b * b + c * c + unlike[i, j], F(100)) * F(65536))
+                cost = np.int32(min(a * a + b * b + c * c + unlike[i, j], f32(100)) * f32(65536))
                 best = min(best, np.int32((cost << 8) | j))
             partner[pose, i] = best & 255
             total[pose] += np.sqrt(max(int(best) >> 8, 0) / 65536)
@@ -89,21 +91,20 @@ def _poses(ours: Array, theirs: Array, unlike: Array, count: int, mirror: bool) 
     columns = np.ascontiguousarray(theirs.T)
     for keep, used, steps in ((16 * count, 20, 0), (3 * count, 40, 3), (3 * count, 96, 3)):
         for step in range(steps + 1):
-            posed = (ours[:used] @ linear.mT + shift[:, None]).astype(F)
+            posed = (ours[:used] @ linear.mT + shift[:, None]).astype(f32)
             partner, total = _nearest(posed, columns, unlike, min(len(theirs), 256 if used > 40 else 128))
             if step < steps:
                 linear, _ = similarity(ours[:used], theirs[partner], mirror=mirror)
                 scale = np.linalg.norm(linear[:, :1], axis=2, keepdims=True)
-                linear = np.where(scale > 1e-3, linear / np.maximum(scale, 1e-3), np.eye(3)) * scale.clip(
-                    0.65, 1.15
-                )
+                turn = np.where(scale > 1e-3, linear / np.maximum(scale, 1e-3), np.eye(3))
+                linear = turn * scale.clip(0.65, 1.15)
                 shift = theirs[partner].mean(axis=1) - linear @ ours[:used].mean(axis=0)
         best = np.argsort(total)[:keep]
         linear, shift = linear[best], shift[best]
     distinct = [
         n for n in range(len(linear)) if not (np.abs(linear[:n] - linear[n]).max(axis=(1, 2)) < 0.3).any()
     ]
-    return [(linear[n].astype(F), shift[n].astype(F)) for n in distinct[:count]]
+    return [(linear[n].astype(f32), shift[n].astype(f32)) for n in distinct[:count]]
 
 
 def squared_gaps(a: Array, b: Array) -> Array:
@@ -121,18 +122,16 @@ class Overlay:
         moved = self.posed = shape.keys.places @ self.linear.T + self.shift
         expected = example.weight
         if shape.cut is not None:
-            beyond = (example.places - self.shift) @ np.linalg.inv(self.linear).T @ shape.cut[:3] > shape.cut[
-                3
-            ]
-            expected = expected * np.where(beyond, F(0.05), F(1))
+            beyond = self.brought_back(example.places, flow=False) @ shape.cut[:3] > shape.cut[3]
+            expected = expected * np.where(beyond, f32(0.05), f32(1))
         sought = expected / expected.sum()
         for smoother, blur in list(zip(shape.smoothers, BLURS, strict=True))[steps]:
             costs = squared_gaps(moved, example.places) + unlike
-            affinity = np.exp(-np.minimum((costs - costs.min(axis=1, keepdims=True)) / F(blur), F(25)))
+            affinity = np.exp(-np.minimum((costs - costs.min(axis=1, keepdims=True)) / f32(blur), f32(25)))
             demand = sought
             for _ in range(4):
                 supply = weight / (affinity @ demand)
-                demand = sought * (supply @ affinity + F(0.02)) ** F(-BALANCE)
+                demand = sought * (supply @ affinity + f32(0.02)) ** f32(-BALANCE)
             affinity *= demand
             self.matches = affinity / affinity.sum(axis=1, keepdims=True)
             pull = self.matches @ example.places - moved
@@ -150,7 +149,7 @@ class Overlay:
         """An example's points in the shape's frame. Beyond the shape, they follow the nearest flow."""
         if flow:
             gaps = squared_gaps(points, self.posed + self.flow)
-            near = np.exp(-np.minimum((gaps - gaps.min(axis=1, keepdims=True)) / F(FLOW_REACH), F(30)))
+            near = np.exp(-np.minimum((gaps - gaps.min(axis=1, keepdims=True)) / f32(FLOW_REACH), f32(30)))
             points = points - near @ self.flow / near.sum(axis=1, keepdims=True)
         return (points - self.shift) @ np.linalg.inv(self.linear).T
 
@@ -159,7 +158,7 @@ def overlays(
     shape: Observed, example: Keys, *, poses: int, unlike: Array | float = 0.0, mirror: bool = True
 ) -> list[Overlay]:
     """The best few overlays, best first. `unlike` is any further cost of matching two keys."""
-    unlike = (F(CODE_WEIGHT) * squared_gaps(shape.keys.codes, example.codes) + unlike).astype(F)
+    unlike = (f32(CODE_WEIGHT) * squared_gaps(shape.keys.codes, example.codes) + unlike).astype(f32)
     steps = slice(None) if poses > 1 else slice(1, None, 2)
     starts = _poses(shape.keys.places, example.places, unlike, poses, mirror)
     return sorted(

@@ -5,7 +5,7 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.geometry.poses import basis_around, rotation_about
 from apercu.shape.compound import Compound
-from apercu.shape.network import Evidence, Mapping
+from apercu.shape.network import Evidence, SlotMapping
 
 ROLLS = 12
 EVIDENCE_WEIGHT = 0.02  # primary lengths of misplacement that a nat of the network's evidence outweighs
@@ -33,7 +33,9 @@ def _landmarks(compound: Compound) -> Array:
     )
 
 
-def laid_out(evidence: Evidence, label: str, mapping: Mapping) -> tuple[list[str | None], Compound | None]:
+def laid_out(
+    evidence: Evidence, label: str, mapping: SlotMapping
+) -> tuple[list[str | None], Compound | None]:
     """Each cylinder's slot, and the class's layout moved onto the cylinders.
 
     Relations cannot tell a left wing from a right one, so the slots are matched again by place.

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.geometry.vectors import f32
+from apercu.shape.columns import by_label, labelled
 from apercu.shape.encoder import shipped
 from apercu.shape.examples import FULL, ONE_SIDED, VIEWS, Example
-from apercu.shape.neighbours import F
 
 KEPT = 10  # examples of a class; further ones only add to the sums
 VIEW_WEIGHTS = np.array([1.0, 0.5])  # of full and one-sided copies in the covariance
@@ -23,7 +24,7 @@ PRIOR_EXAMPLES = 200  # this many examples halve that weight
 SHRINKAGE = 0.3
 NEAREST_EXAMPLE = 0.35  # its share in a class's likeness; the class mean has the rest
 BEARING_DEVIATIONS = np.r_[0.15, np.full(7, 0.1)]  # priors, worth one example
-VIEW_TRUST = np.array([1, 0.87], F)  # one-sided views of different classes are more alike than full ones
+VIEW_TRUST = np.array([1, 0.87], f32)  # one-sided views of different classes are more alike than full ones
 _IN_VIEW = np.equal([[FULL], [ONE_SIDED]], VIEWS).astype(float)
 
 
@@ -89,14 +90,14 @@ class Signatures:
         }
         counts = [sums.count for sums in self.classes.values()]
         if max(counts) <= KEPT and sum(counts) <= 100:
-            return {"classes": classes}
-        products = self.products[np.triu_indices(len(self.products))].astype(F)
-        return {"classes": classes, "products": products, "bearing_squares": self.bearing_squares}
+            return labelled(classes)
+        products = self.products[np.triu_indices(len(self.products))].astype(f32)
+        return labelled(classes) | {"products": products, "bearing_squares": self.bearing_squares}
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Signatures":
         made = cls()
-        for label, sums in document["classes"].items():
+        for label, sums in by_label(document).items():
             examples = [Example(**one) for one in sums["examples"]]
             if "products" in document:
                 made.classes[label] = ClassSums(**sums | {"examples": examples})
@@ -127,11 +128,11 @@ class Scorer:
             shipped()["within"] * PRIOR_WEIGHT * PRIOR_EXAMPLES / (PRIOR_EXAMPLES + counts.sum())
         )
         within += SHRINKAGE * np.diag(within).mean() * np.eye(len(within))
-        self.whiten = solve_triangular(cholesky(within), np.eye(len(within))).astype(F)
+        self.whiten = solve_triangular(cholesky(within), np.eye(len(within))).astype(f32)
         self.ends = np.cumsum([0, *(len(one.examples) for one in classes)])
-        examples = np.array([_view_means(example) for one in classes for example in one.examples], F)
+        examples = np.array([_view_means(example) for one in classes for example in one.examples], f32)
         self.means, self.examples = (
-            VIEW_TRUST[:, None, None] * _unit(rows.swapaxes(0, 1).astype(F) @ self.whiten)
+            VIEW_TRUST[:, None, None] * _unit(rows.swapaxes(0, 1).astype(f32) @ self.whiten)
             for rows in (means, examples)
         )
 
@@ -141,7 +142,7 @@ class Scorer:
 
     def likeness(self, signatures: Array) -> Array:
         """(classes, shapes), from -1 to 1."""
-        directions = _unit(signatures.astype(F) @ self.whiten).T
+        directions = _unit(signatures.astype(f32) @ self.whiten).T
         nearest = np.maximum.reduceat(self.examples @ directions, self.ends[:-1], axis=1)
         return (
             (NEAREST_EXAMPLE * nearest + (1 - NEAREST_EXAMPLE) * (self.means @ directions))

@@ -7,9 +7,9 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.poses import basis_around, sphere_directions
+from apercu.geometry.vectors import f32
 from apercu.shape.features import local_measures, pair_histograms
 from apercu.shape.neighbours import (
-    F,
     farthest_points,
     key_distances,
     nearest_neighbours,
@@ -22,7 +22,7 @@ MAX_POINTS = 2048  # a larger cloud is thinned
 KEYS = 256
 NEIGHBOURS = 12
 STRAY_GAP = 5.0  # a point whose neighbours are this many times farther than usual is an outlier
-VIEWS = basis_around(sphere_directions(48)[:24]).astype(F)  # each is looked along both ways
+VIEWS = basis_around(sphere_directions(48)[:24]).astype(f32)  # each is looked along both ways
 
 
 @cache
@@ -55,7 +55,7 @@ def _standard_pose(columns: Array) -> tuple[Array, Array, float, Array]:
     posed = axes @ centred / scale
     signs = np.where((posed * posed * posed).sum(axis=1) < 0, -1.0, 1.0)
     signs[2] = np.sign(np.linalg.det(axes)) * signs[0] * signs[1]
-    return np.ascontiguousarray(posed * signs[:, None], F), centre, scale, axes * signs[:, None]
+    return np.ascontiguousarray(posed * signs[:, None], f32), centre, scale, axes * signs[:, None]
 
 
 class Surface:
@@ -96,13 +96,13 @@ class Surface:
     def _measure_keys(self, radii: Array) -> None:
         keys, normals = self.columns.take(self.chosen, 1), self.normal_columns.take(self.chosen, 1)
         counts = np.maximum(np.bincount(self.owner, minlength=len(radii)), 1)
-        self.keys, self.weight = keys.T, (counts / counts.sum()).astype(F)
+        self.keys, self.weight = keys.T, (counts / counts.sum()).astype(f32)
         straight, self.path = key_distances(keys, self.owner, self.neighbours)
         remote = self.path @ self.weight
         usual_path = float(self.weight @ remote)
         angles, balls, spheres = local_measures(self.columns, self.normal_columns, self.chosen, self.spacing)
         oriented, detour, reach = pair_histograms(keys, normals, self.weight, straight, self.path, usual_path)
-        self.medial = keys - np.minimum(spheres[:, 0], F(0.3)) * normals
+        self.medial = keys - np.minimum(spheres[:, 0], f32(0.3)) * normals
         pooled = (*self._exposure, self._rough / self.spacing)
         farthest = self.path.max(axis=1)
         place = [
@@ -122,7 +122,7 @@ class Surface:
             np.sqrt(reach),
             np.array(place).T,
         ]
-        self.features = np.concatenate(blocks, axis=1, dtype=F)
+        self.features = np.concatenate(blocks, axis=1, dtype=f32)
         self.histograms = np.sqrt(
             np.concatenate([oriented, detour, (self.columns * self.columns).mean(axis=1)])
         )

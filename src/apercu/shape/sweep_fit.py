@@ -205,10 +205,8 @@ def _bend(sweep: Array, local: Array) -> bool:
     radius = np.sqrt(away * away + (tt + uu) / len(local))
     for i in range(len(local)):
         spread += (np.sqrt((local[i, 0] - t) ** 2 + (local[i, 1] - u) ** 2) - radius) ** 2
-    if (
-        spread > 0.25 * uu or not 0.15 * radius < away < 0.93 * radius
-    ):  # a blob, a whole ring or nearly straight
-        return False
+    if spread > 0.25 * uu or not 0.15 * radius < away < 0.93 * radius:
+        return False  # a blob, a whole ring or nearly straight
     for c in range(3):
         along, wide = sweep[ALONG + c], sweep[WIDE + c]
         sweep[ALONG + c], sweep[WIDE + c] = (t * wide - u * along) / away, -(t * along + u * wide) / away
