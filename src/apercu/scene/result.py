@@ -36,7 +36,7 @@ class Scene:
     _hypotheses: Callable[[], Sequence[Hypothesis]] = field(repr=False)
     _owners: Callable[[], Array] = field(repr=False)
     _evidence: Callable[[int], list[Finding]] = field(repr=False)
-    details: dict[int, Any] = field(default_factory=dict, repr=False)  # on a tabletop: a Found or an Analysis
+    _details: Callable[[], dict[int, Any]] = field(default=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process is sent the hypotheses, and not the means of putting them together."""
@@ -45,6 +45,7 @@ class Scene:
             "_hypotheses": partial(list, self.hypotheses),
             "_owners": partial(np.asarray, self.owners),
             "_evidence": evidence.__getitem__,
+            "_details": partial(dict, self.details),
         }
 
     @cached_property
@@ -56,6 +57,11 @@ class Scene:
     def owners(self) -> Array:
         """(h, w) ids of the objects that the pixels show, or -1."""
         return self._owners()
+
+    @cached_property
+    def details(self) -> dict[int, Any]:
+        """On a tabletop, the `Found` or the `Analysis` of each recognised object, by id."""
+        return self._details()
 
     def find(self, name: str) -> list[Hypothesis]:
         """One section of the blackboard: the hypotheses of a class, a general class or a scene."""

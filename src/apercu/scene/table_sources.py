@@ -32,6 +32,16 @@ class Thing:
     found: Any = None  # the locator's answer
 
 
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    points: Array  # as the classifier saw them
+    chances: dict[Any, float]  # of the leading classes, best first
+
+    @property
+    def label(self) -> Any:
+        return next(iter(self.chances))
+
+
 def _rows(things: Sequence[Any], name: str = "thing") -> dict[str, Array]:
     return {name: np.fromiter(things, object, len(things))}
 
@@ -138,26 +148,18 @@ def _above_a_lid(context: Context, thing: Thing) -> tuple[list[Array], str]:
             bottom, columns = heights.min(), thing.cells % grid.shape[1]
             walls = abs(heights - (lid + bottom) / 2) < (lid - bottom) / 4
             is_block = lid - bottom > 2.5 * slack and len(set(columns[walls])) > 0.6 * len(set(columns[face]))
-            return [
-                np.setdiff1d(thing.cells, np.concatenate(riders)),
-                *riders,
-            ], "block" if is_block else "shelf"
+            base = np.setdiff1d(thing.cells, np.concatenate(riders))
+            return [base, *riders], "block" if is_block else "shelf"
     return [thing.cells], ""
 
 
 def _side_by_side(context: Context, plane: Plane, numbers: Array, segment: Array) -> list[Array]:
     """Convex segments that each reach the bottom, on ground of their own, share out the other cells."""
     grid = cells(context)
-    heights, places, own = (
-        plane.heights(grid.points[numbers]),
-        plane.plan(grid.points[numbers]),
-        segment[numbers],
-    )
-    slack, sizes, seeds = (
-        float(np.median(grid.slack[numbers])),
-        np.bincount(own),
-        list[tuple[Array, Footprint]](),
-    )
+    points, own = grid.points[numbers], segment[numbers]
+    heights, places = plane.heights(points), plane.plan(points)
+    slack, sizes = float(np.median(grid.slack[numbers])), np.bincount(own)
+    seeds: list[tuple[Array, Footprint]] = []
     for number in np.argsort(-sizes, kind="stable")[:12]:
         part = own == number
         if number and sizes[number] >= 3 * MIN_CELLS and np.ptp(heights[part]) > 4 * slack:
@@ -217,16 +219,15 @@ def likeness(context: Context, rows: Rows) -> Array:
 
 
 @generator("classified", inputs=["thing"], needs=["depth", "classifier"])
-def cylinders_and_class(context: Context, rows: Rows) -> dict[str, Array]:
-    """A `ShapeClassifier`'s whole cascade on a familiar thing: cylinders, class and named parts."""
-    classifier, analyses = context.classifier, []
-    by_text = {str(label): label for label in classifier.classes_.tolist()}
-    for thing, likest in zip(rows["thing"], rows["likest class"].astype(int), strict=True):
-        points = _upright(context, thing)
-        analysis = classifier.analyze(points, label=by_text[classifier.cascade_.labels[likest]])
-        best = next(iter(analysis.probabilities))
-        analyses.append(analysis if best == analysis.label else classifier.analyze(points, label=best))
-    return _rows(analyses, "analysis") | {"thing": rows["thing"]}
+def likeliest_classes(context: Context, rows: Rows) -> dict[str, Array]:
+    """What a `ShapeClassifier` predicts for a familiar thing, with cylinders and overlays in a close call."""
+    classifier, shapes = context.classifier, [_upright(context, thing) for thing in rows["thing"]]
+    predictions = []
+    for points, chances in zip(shapes, classifier.predict_proba(shapes), strict=True):
+        best = np.argsort(-chances, kind="stable")[:3]
+        leaders = dict(zip(classifier.classes_[best].tolist(), chances[best].tolist(), strict=True))
+        predictions.append(Prediction(points, leaders))
+    return _rows(predictions, "prediction") | {"thing": rows["thing"]}
 
 
 @selector("thing", needs=["depth"])
@@ -265,5 +266,5 @@ def whole_or_pieces(context: Context, rows: Rows) -> Array:
 
 TABLE_CATALOG = Catalog(
     "thing",
-    [support_surfaces, known_objects, standing_lumps, pieces, likeness, whole_or_pieces, cylinders_and_class],
+    [support_surfaces, known_objects, standing_lumps, pieces, likeness, whole_or_pieces, likeliest_classes],
 )

@@ -19,7 +19,7 @@ from apercu.scene import table_sources as sources
 from apercu.scene.blackboard import Hypothesis
 from apercu.scene.result import Finding, Scene
 from apercu.scene.surfaces import Cells, Footprint, Plane, cells
-from apercu.scene.table_sources import FAMILIAR, Thing
+from apercu.scene.table_sources import FAMILIAR, Prediction, Thing
 
 if TYPE_CHECKING:
     from apercu.pose.locator import Locator
@@ -40,7 +40,7 @@ class _Post:
     cells: Array
     body: Array  # points of all of it that is known, seen or not
     findings: list[Finding] = field(default_factory=list)
-    detail: Any = None
+    detail: Any = None  # a `Found` or a `Prediction`
     relations: list[tuple[str, int]] = field(default_factory=list)
 
 
@@ -86,16 +86,16 @@ class Tabletop:
         readings = Rows(wholes.table, np.concatenate([rows.ids for rows in generations]))
         if bench.ready(sources.likeness):
             bench.measure(sources.likeness, readings)
-        others, likeness, analyses = bench.select(sources.whole_or_pieces, readings), {}, {}
+        others, likeness, predicted = bench.select(sources.whole_or_pieces, readings), {}, {}
         if others and bench.ready(sources.likeness):
             likeness = dict(zip(others["thing"], others["likeness"].tolist(), strict=True))
-            named = bench.generate(sources.cylinders_and_class, (others.where("likeness", FAMILIAR),))
-            analyses = dict(zip(named["thing"], named["analysis"], strict=True)) if named else {}
+            named = bench.generate(sources.likeliest_classes, (others.where("likeness", FAMILIAR),))
+            predicted = dict(zip(named["thing"], named["prediction"], strict=True)) if named else {}
 
         grid, (level, upright) = cells(context), sources.planes(context)
         things = [thing for rows in (known, others) if rows for thing in rows["thing"]]
         posts = [_surface(grid, plane, SUPPORT) for plane in level] + [
-            _object(context, thing, likeness.get(thing), analyses.get(thing)) for thing in things
+            _object(context, thing, likeness.get(thing), predicted.get(thing)) for thing in things
         ]
         objects = range(len(level), len(posts))
         posts += [_surface(grid, plane, BACKDROP) for plane in upright]
@@ -143,8 +143,14 @@ class Tabletop:
             lambda: hypotheses,
             lambda: enlarged(owner),
             lambda number: posts[number].findings,
-            {number: post.detail for number, post in enumerate(posts) if post.detail is not None},
+            lambda: {number: self._in_full(post.detail) for number, post in enumerate(posts) if post.detail},
         )
+
+    def _in_full(self, detail: Any) -> Any:
+        """Naming and completing a thing's parts costs more than all the rest, and so waits to be asked."""
+        if self.classifier is not None and isinstance(detail, Prediction):
+            return self.classifier.analyze(detail.points, label=detail.label)
+        return detail
 
 
 def _surface(grid: Cells, plane: Plane, name: str) -> _Post:
@@ -156,7 +162,7 @@ def _surface(grid: Cells, plane: Plane, name: str) -> _Post:
     return _Post(name, "surface", flatness, np.flatnonzero(plane.cells), grid.points[plane.cells], findings)
 
 
-def _object(context: Context, thing: Thing, like: float | None, analysis: Any) -> _Post:
+def _object(context: Context, thing: Thing, like: float | None, prediction: Prediction | None) -> _Post:
     if found := thing.found:
         findings = [Finding("log-odds", name, value) for name, value in found.evidence.weights.items()]
         body = moved(found.camera_from_centred, found.model.mesh.extremes)
@@ -165,14 +171,12 @@ def _object(context: Context, thing: Thing, like: float | None, analysis: Any) -
     findings = (
         [] if like is None else [Finding("key", f"likeness at least {FAMILIAR}", like, like >= FAMILIAR)]
     )
-    if analysis is None:
+    if prediction is None:
         return _Post(UNKNOWN, "object", 0.0, thing.cells, body, findings)
-    findings += [
-        Finding("measure", f"chance of {name}", p) for name, p in list(analysis.probabilities.items())[:3]
-    ]
+    findings += [Finding("measure", f"chance of {name}", p) for name, p in prediction.chances.items()]
     # The classifier supposes that it is of some class, which is an even bet at the bound of the familiar.
-    confidence = analysis.confidence * float(probability(6 * ((like or 0) - FAMILIAR)))
-    return _Post(str(analysis.label), "object", confidence, thing.cells, body, findings, analysis)
+    confidence = prediction.chances[prediction.label] * float(probability(6 * ((like or 0) - FAMILIAR)))
+    return _Post(str(prediction.label), "object", confidence, thing.cells, body, findings, prediction)
 
 
 def _fill_seams(grid: Cells, owner: Array) -> None:

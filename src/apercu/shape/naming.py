@@ -55,13 +55,16 @@ class _Regression:
             np.random.default_rng(0).choice(len(rows), min(CENTRES, len(rows)), False, chances)
         ]
         self.width = f32(KERNEL_WIDTH) * rows.var(axis=0).sum()
-        basis = self._basis(features) * np.sqrt(weights)[:, None]
+        basis = self._basis(features)
+        basis *= np.sqrt(weights)[:, None]
         gram = (basis.T @ basis).astype(float)
         gram += RIDGE * np.diag(gram).mean() * np.eye(len(gram))
         self.weights = np.linalg.solve(gram, basis.T @ (truth * np.sqrt(weights)[:, None])).astype(f32)
 
     def _basis(self, features: Array) -> Array:
-        return np.exp(-squared_gaps((features - self.mean) / self.unit, self.centres) / self.width)
+        gaps = squared_gaps((features - self.mean) / self.unit, self.centres)
+        gaps /= -self.width
+        return np.exp(gaps, out=gaps)
 
     def __call__(self, features: Array) -> Array:
         votes = (self._basis(features) @ self.weights).clip(1e-6, 1)

@@ -108,7 +108,10 @@ def _poses(ours: Array, theirs: Array, unlike: Array, count: int, mirror: bool) 
 
 
 def squared_gaps(a: Array, b: Array) -> Array:
-    return np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0)
+    """(n, m) between the rows of two arrays. One product gives |a|^2 + |b|^2 - 2ab, with no temporaries."""
+    left = np.column_stack([-2 * a, (a * a).sum(axis=1), np.ones(len(a), a.dtype)])
+    gaps = left @ np.column_stack([b, np.ones(len(b), b.dtype), (b * b).sum(axis=1)]).T
+    return np.abs(gaps, out=gaps)  # rounding may leave a zero just below zero
 
 
 class Overlay:
