@@ -61,6 +61,15 @@ def _box_tree(mesh: Mesh) -> tuple[Array, Array, Array]:
 
 
 @routine
+def _seen_from(point: Vector, corners: Array) -> tuple[Vector, Vector, Vector]:
+    return (
+        minus((corners[0, 0], corners[0, 1], corners[0, 2]), point),
+        minus((corners[1, 0], corners[1, 1], corners[1, 2]), point),
+        minus((corners[2, 0], corners[2, 1], corners[2, 2]), point),
+    )
+
+
+@routine
 def _box_gap(boxes: Array, node: int, point: Vector) -> float:
     """Squared."""
     x = max(boxes[node, 0, 0] - point[0], point[0] - boxes[node, 1, 0], 0.0)
@@ -95,6 +104,16 @@ def _to_triangle(a: Vector, b: Vector, c: Vector, within: float) -> tuple[float,
 
 
 @kernel
+def face_distances(triangles: Array, point: Vector) -> Array:
+    """From one point to each of (m, 3, 3) triangles, all of which have some area."""
+    distances = np.empty(len(triangles))
+    for n in range(len(triangles)):
+        a, b, c = _seen_from(point, triangles[n])
+        distances[n] = _to_triangle(a, b, c, np.inf)[0]
+    return distances
+
+
+@kernel
 def _search(triangles: Array, counted: Array, boxes: Array, points: Array) -> Array:
     distances = np.full(len(points), np.nan)
     nodes, gaps = np.empty(64, np.int64), np.empty(64)
@@ -119,9 +138,8 @@ def _search(triangles: Array, counted: Array, boxes: Array, points: Array) -> Ar
             for slot in range(triangles.shape[1]):
                 if not counted[leaf, slot]:
                     continue
-                t = triangles[leaf, slot]
-                a, b = minus((t[0, 0], t[0, 1], t[0, 2]), point), minus((t[1, 0], t[1, 1], t[1, 2]), point)
-                distance, vote = _to_triangle(a, b, minus((t[2, 0], t[2, 1], t[2, 2]), point), least + _TIE)
+                a, b, c = _seen_from(point, triangles[leaf, slot])
+                distance, vote = _to_triangle(a, b, c, least + _TIE)
                 if distance <= least + _TIE:
                     side = vote + (side if distance >= least - _TIE else 0.0)
                     least = min(least, distance)

@@ -11,6 +11,7 @@ from apercu.errors import InputError
 from apercu.geometry.camera import Camera, Intrinsics
 
 _MARGIN = 0.25  # how far a rectified image may grow on each side, as a share of its size
+_FOLD_SAMPLES = 500  # along the shorter side; a fold is a ring, so some sample lies close to it
 _MAX_SIDE = 20_000  # OpenCV remaps with 16-bit coordinates
 
 
@@ -60,29 +61,38 @@ def rectifier(real: Camera) -> Rectifier:
     size = real.width + 2 * across, real.height + 2 * down
     make_maps = cv2.fisheye.initUndistortRectifyMap if real.lens == "fisheye" else cv2.initUndistortRectifyMap
     x, y = make_maps(real.matrix, np.array(real.distortion), np.eye(3), wide.matrix, size, cv2.CV_32FC1)
-
-    # Past the field that it was fitted on, a lens polynomial folds back and would show the scene twice.
-    radius = np.hypot(
-        (np.arange(size[0]) - wide.cx) / real.fx, (np.arange(size[1])[:, None] - wide.cy) / real.fy
-    )
-    folded = np.gradient(x, axis=1) * np.gradient(y, axis=0) <= np.gradient(x, axis=0) * np.gradient(
-        y, axis=1
-    )
-    valid = (radius < radius[folded].min(initial=np.inf)) & (x >= -0.5) & (y >= -0.5)
+    valid = _unfolded(x, y, wide) & (x >= -0.5) & (y >= -0.5)
     valid &= (x < real.width - 0.5) & (y < real.height - 0.5)
     if valid.sum() < 0.1 * real.width * real.height:
         raise InputError(
             f"the distortion {real.distortion} leaves little of the image; check its order and lens model"
         )
     rows, columns = np.flatnonzero(valid.any(1)), np.flatnonzero(valid.any(0))
-    sources = np.dstack([x.clip(0, real.width - 1), y.clip(0, real.height - 1)])
-    sources[~valid] = -10
-    sources = sources[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].copy()
+    inside = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    sources = cv2.merge(
+        [
+            np.where(valid[inside], places[inside].clip(0, side - 1), np.float32(-10))
+            for places, side in ((x, real.width), (y, real.height))
+        ]
+    )
     height, width = sources.shape[:2]
     centre = {"cx": wide.cx - columns[0], "cy": wide.cy - rows[0]}
     return Rectifier(
         real, replace(real, **centre, width=width, height=height, distortion=(), lens="brown"), sources
     )
+
+
+def _unfolded(x: Array, y: Array, pinhole: Camera) -> Array:
+    """Which pixels of a lens's maps are nearer to the axis than any at which they fold back.
+
+    Past the field that it was fitted on, a lens polynomial turns round and would show the scene twice.
+    """
+    across = ((np.arange(x.shape[1]) - pinhole.cx) / pinhole.fx).astype(np.float32) ** 2
+    down = ((np.arange(x.shape[0])[:, None] - pinhole.cy) / pinhole.fy).astype(np.float32) ** 2
+    step = 1 + min(x.shape) // _FOLD_SAMPLES
+    (x_down, x_across), (y_down, y_across) = (np.gradient(places[::step, ::step]) for places in (x, y))
+    folded = x_across * y_down <= x_down * y_across
+    return across < (across[::step] + down[::step])[folded].min(initial=np.inf) - down
 
 
 def _remapped(image: Array, places: Array, smooth: bool) -> Array:

@@ -11,6 +11,8 @@ from apercu.errors import InputError
 from apercu.geometry.cloud import Cloud
 from apercu.geometry.poses import moved, sphere_directions
 
+_BLOCK = 8192  # faces whose corners stay in the processor's cache
+
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
@@ -63,8 +65,11 @@ class Mesh:
     @cached_property
     def area_vectors(self) -> Array:
         """(m, 3) normal of each face, as long as the face's area."""
-        a, b, c = (self.vertices[corner] for corner in self.faces.T)
-        return np.cross(b - a, c - a) / 2
+        areas = np.empty(self.faces.shape)
+        for start in range(0, len(areas), _BLOCK):
+            a, b, c = self.vertices.take(self.faces[start : start + _BLOCK].T, axis=0)
+            areas[start : start + _BLOCK] = np.cross(b - a, c - a) / 2
+        return areas
 
     @property
     def vertex_colors(self) -> Array | None:

@@ -7,6 +7,8 @@ import numpy as np
 from apercu.arrays import Array, checked
 from apercu.errors import InputError
 
+_SKEW = np.cross(np.eye(3), np.eye(3)[:, None]).reshape(3, 9)  # a vector's cross product, as a matrix
+
 
 def pose_from(rotation: Any, translation: Any) -> Array:
     """(..., 4, 4) from (..., 3, 3) and (..., 3)."""
@@ -29,7 +31,8 @@ def moved(pose: Array, points: Array) -> Array:
 def rotation_about(axis: Any, angle: Any) -> Array:
     """(..., 3, 3) right-handed rotations by `angle` radians about `axis` (Rodrigues)."""
     axis = np.asarray(axis, float)
-    skew = np.cross(np.eye(3), (axis / np.linalg.norm(axis, axis=-1, keepdims=True))[..., None, :])
+    unit = axis / np.linalg.norm(axis, axis=-1, keepdims=True)
+    skew = (unit @ _SKEW).reshape(*axis.shape, 3)
     angle = np.asarray(angle, float)[..., None, None]
     return np.eye(3) + np.sin(angle) * skew + (1 - np.cos(angle)) * (skew @ skew)
 

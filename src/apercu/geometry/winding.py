@@ -1,6 +1,7 @@
 """Which side of each face is the outside, judged by what can be seen of it from all round."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from apercu.geometry.simplify import welded
 _STANDOFF = 20.0  # diameters
 _CAMERA = Camera(fx=120 * _STANDOFF, fy=120 * _STANDOFF, cx=79.5, cy=79.5, width=160, height=160)
 _WAYS = np.r_[sphere_directions(32)[:16], -sphere_directions(32)[:16]]  # in pairs, so that a flat sheet ties
+_JUDGED: WeakKeyDictionary[Mesh, tuple[Array, bool]] = WeakKeyDictionary()
 
 
 def wound_outwards(mesh: Mesh) -> Mesh:
@@ -22,15 +24,22 @@ def wound_outwards(mesh: Mesh) -> Mesh:
     Each connected sheet is wound one way, with its more exposed side out. One whose sides are equally
     exposed, or hidden, keeps the winding of most of its area.
     """
-    flips = _outward_flips(mesh, *_exposure(mesh))
+    flips, _ = _judged(mesh)
     return flipped(mesh, flips) if flips.any() else mesh
 
 
 def is_one_sided(mesh: Mesh) -> bool:
     """Whether a quarter of what shows from all round is the inside, as in a scan from one place."""
-    front, back = _exposure(mesh)
-    inside = np.where(_outward_flips(mesh, front, back), front, back)
-    return bool(inside.sum() > 0.25 * (front + back).sum())
+    return _judged(mesh)[1]
+
+
+def _judged(mesh: Mesh) -> tuple[Array, bool]:
+    """The faces to flip, and whether it is one-sided. Most meshes are asked both, so the answer is kept."""
+    if mesh not in _JUDGED:
+        front, back = _exposure(mesh)
+        flips = _outward_flips(mesh, front, back)
+        _JUDGED[mesh] = flips, bool(np.where(flips, front, back).sum() > 0.25 * (front + back).sum())
+    return _JUDGED[mesh]
 
 
 def flipped(mesh: Mesh, which: Array) -> Mesh:

@@ -103,7 +103,7 @@ def points_of(shape: Mesh | Cloud) -> Array:
 def bounds_of(shape: Mesh | Cloud) -> Array:
     """(2, 3) least and greatest coordinates of the finite points."""
     points = points_of(shape)
-    finite = np.isfinite(points).all(axis=1)
+    finite = np.isfinite(points[:, 0]) & np.isfinite(points[:, 1]) & np.isfinite(points[:, 2])
     return np.array([[(kept := axis[finite]).min(), kept.max()] for axis in points.T]).T
 
 

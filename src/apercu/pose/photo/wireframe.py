@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.geometry.deviation import face_distances
 from apercu.geometry.mesh import Mesh, edge_numbers
 from apercu.geometry.simplify import simplified, welded
 from apercu.geometry.winding import flipped, is_one_sided, wound_outwards
@@ -67,13 +68,11 @@ def wire_frame(mesh: Mesh, surface: Mesh) -> WireFrame:
 
 def _normals_beside(ends: Array, surface: Mesh, diameter: float) -> Array:
     """Of the face nearest to each edge, and of the face on it that differs most from that."""
-    from trimesh.triangles import closest_point
-
     normals, real = np.zeros((len(ends), 2, 3)), np.linalg.norm(surface.area_vectors, axis=1) > 0
     triangles, facing = surface.vertices[surface.faces[real]] / diameter, unit(surface.area_vectors[real])
     is_front = bool(real.any()) and is_one_sided(surface)
     for number, middle in enumerate(ends.mean(1) / diameter if real.any() else ()):
-        gaps = np.linalg.norm(closest_point(triangles, np.tile(middle, (len(triangles), 1))) - middle, axis=1)
+        gaps = face_distances(triangles, tuple(middle))
         if gaps.min() < ON_FACE or is_front:
             first, near = facing[gaps.argmin()], facing[gaps <= max(ON_FACE, gaps.min())]
             normals[number] = first, near[(near @ first).argmin()]
