@@ -57,9 +57,13 @@ if TYPE_CHECKING:
     from apercu.shape.generator import generate_compounds as generate_compounds
     from apercu.shape.knowledge import Knowledge as Knowledge
     from apercu.shape.knowledge import read_knowledge as read_knowledge
+    from apercu.workflows.batches import analyze_all as analyze_all
+    from apercu.workflows.batches import describe_all as describe_all
+    from apercu.workflows.batches import interpret_all as interpret_all
     from apercu.workflows.evaluate import Evaluation as Evaluation
     from apercu.workflows.evaluate import evaluate as evaluate
     from apercu.workflows.load import load as load
+    from apercu.workflows.locate_batches import locate_all as locate_all
     from apercu.workflows.recognizer import Recognizer as Recognizer
 
 _HOMES = {
@@ -86,6 +90,8 @@ _HOMES = {
     "pose.priors": ("Priors",),
     "workflows.evaluate": ("Evaluation", "evaluate"),
     "report.overlay": ("draw_deviation", "draw_overlay"),
+    "workflows.batches": ("analyze_all", "describe_all", "interpret_all"),
+    "workflows.locate_batches": ("locate_all",),
     "workflows.load": ("load",),
     "shape.analysis": ("Analysis",),
     "shape.classifier": ("ShapeClassifier",),

@@ -14,8 +14,8 @@ from scipy.spatial.transform import Rotation
 import apercu
 from apercu.archive.document import write_document
 from apercu.cli import main
-from apercu.cli.learn_pose import symmetry_of
 from apercu.cli.notices import compiling_announced
+from apercu.cli.symmetry_option import symmetry_of
 from apercu.geometry.poses import inverse, moved, pose_from, rotation_about, rotation_angle
 from apercu.geometry.solids import box, bracket, circle, cylinder, extrusion
 from apercu.geometry.staging import stage_scene
@@ -158,14 +158,14 @@ def test_a_timeout_is_reported(run):
     assert "time ran out" in run.err
 
 
-def test_an_ambiguous_answer_is_said_to_be(bracket_locator, bench, capsys):
-    from apercu.cli.locate import print_answers
+def test_an_ambiguous_answer_is_said_to_be(bracket_locator, bench):
+    from apercu.cli.pose_tables import answer_lines
     from apercu.pose.found import Alternative
 
     found = bracket_locator.locate(bench[0])[0]
     other = Alternative(found.camera_from_model @ np.diag([-1, -1, 1, 1]), 0.4)
-    print_answers([replace(found, confidence=0.55, alternatives=(other,))])
-    assert "#1 is ambiguous: a pose turned by 180 degrees has confidence 0.400" in capsys.readouterr().out
+    *_, remark = answer_lines([replace(found, confidence=0.55, alternatives=(other,))])
+    assert "#1 is ambiguous: a pose turned by 180 degrees has confidence 0.400" in remark
 
 
 def test_depth_needs_no_heavy_package(run):
@@ -234,7 +234,7 @@ def test_learn_pose_learns_from_a_bop_folder_with_its_examples_and_symmetries(ru
         add_frame("cans", scene.frame, {"obj_000004": list(scene.poses)}, models={"obj_000004": can})
     info = {"4": {"symmetries_continuous": [{"axis": [0, 0, 1], "offset": [0, 0, 0]}]}}
     Path("cans/models/models_info.json").write_text(json.dumps(info))
-    (learned,) = run("learn pose cans -o can.apercu --json")["objects"]
+    (learned,) = run("learn pose cans --threads 2 -o can.apercu --json")["objects"]
     assert (learned["name"], learned["symmetry"]) == ("obj_000004", "continuous about z")
     assert learned["validation"]["real_cases"] == 2
     assert apercu.load("can.apercu").models["obj_000004"].diameter == pytest.approx(can.diameter, rel=0.01)

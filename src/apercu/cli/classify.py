@@ -5,8 +5,10 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from apercu.archive.atomic import replacing
-from apercu.cli.outputs import check_output
+from apercu.cli.outputs import check_outputs
 from apercu.cli.printing import print_json, print_table
+from apercu.cli.progress import batch_progress
+from apercu.cli.worker_options import add_worker_options, executor_of
 from apercu.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--parts", metavar="FILE", help="write one shape's part names, a line for each point or face"
     )
     parser.add_argument("--view", metavar="FILE", help="write 3D views as one offline .html page")
+    add_worker_options(parser)
 
 
 def facts(analysis: "Analysis") -> dict[str, Any]:
@@ -59,6 +62,7 @@ def cells(found: dict[str, Any]) -> list[Any]:
 def run(arguments: Namespace) -> None:
     from apercu.io.writers import check_shape_name, write_shape
     from apercu.report import shape_view
+    from apercu.workflows.batches import analyze_all
     from apercu.workflows.load import load
     from apercu.workflows.shape_folders import shapes_at
 
@@ -67,15 +71,15 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"--output and --parts write one shape, and {len(files)} were given; give one")
     if arguments.view and len(files) > MOST_VIEWS:
         raise InputError(f"--view shows at most {MOST_VIEWS} shapes, and {len(files)} were given; give fewer")
-    for output in (arguments.output, arguments.parts, arguments.view):
-        check_output(output, [arguments.classifier, *files])
+    check_outputs([arguments.output, arguments.parts, arguments.view], [arguments.classifier, *files])
     if arguments.output:
         check_shape_name(arguments.output)
     classifier, results, viewed = load(arguments.classifier, kind="classifier"), [], []
-    for file in files:
-        analysis = classifier.analyze(file, arguments.label)
-        results.append({"file": str(file), **facts(analysis)})
-        viewed += [(str(file), analysis)] if arguments.view else []
+    with executor_of(arguments) as executor, batch_progress(len(files)) as progress:
+        analyses = analyze_all(classifier, files, arguments.label, executor=executor, progress=progress)
+        for file, analysis in zip(files, analyses, strict=True):
+            results.append({"file": str(file), **facts(analysis)})
+            viewed += [(str(file), analysis)] if arguments.view else []
     if arguments.output:
         write_shape(arguments.output, shape_view.colored_parts(analysis))
     if arguments.parts:

@@ -3,7 +3,7 @@
 import shlex
 from argparse import ArgumentParser, Namespace
 
-from apercu.cli.locate import print_answers
+from apercu.cli.pose_tables import answer_lines
 from apercu.cli.printing import print_json, say
 from apercu.cli.progress import progress_bars
 
@@ -35,9 +35,8 @@ def run(arguments: Namespace) -> None:
         f"Found {len(errors)} in {1e3 * done.seconds:.0f} ms, in a new scene with {len(done.truths)} planted:"
     )
     say()
-    print_answers(
-        done.findings, {"off by": [f"{1e3 * shift:.2f} mm, {turn:.2f} deg" for shift, turn in errors]}
-    )
+    off_by = [f"{1e3 * shift:.2f} mm, {turn:.2f} deg" for shift, turn in errors]
+    say(*answer_lines(done.findings, {"off by": off_by}))
     say()
     say(f"The picture is {files['overlay']}. Try next:")
     say(f"  {command}")

@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from apercu.cli.interpret import print_scene
-from apercu.cli.outputs import check_output
+from apercu.cli.interpret import scene_lines
+from apercu.cli.outputs import check_outputs
 from apercu.cli.printing import print_json, say
 from apercu.cli.progress import progress_bars
 
@@ -18,8 +18,7 @@ def run(arguments: Namespace) -> None:
     from apercu.report.scene_view import overlay
     from apercu.workflows.demo_scenes import TEST_PHOTOS, demo_scenes
 
-    check_output(arguments.overlay)
-    check_output(arguments.output)
+    check_outputs([arguments.overlay, arguments.output])
     with progress_bars() as progress:
         demo = demo_scenes(progress=progress)
     if arguments.output:
@@ -29,6 +28,6 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         print_json(demo.score.to_document(demo.scene.classes) | {"scene": demo.scene.to_document()})
         return
-    print_scene(demo.scene)
+    say(*scene_lines(demo.scene))
     learned = f"Learned from {demo.interpreter.photos} painted streets"
     say(f"{learned}. Mean IoU on {TEST_PHOTOS} others is {demo.score.mean_iou:.2f}; above is the last.")

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from apercu.cli.classify import COLUMNS, cells, facts
-from apercu.cli.outputs import check_output
+from apercu.cli.outputs import check_outputs
 from apercu.cli.printing import print_json, print_table
 from apercu.cli.progress import progress_bars
 
@@ -17,8 +17,7 @@ def run(arguments: Namespace) -> None:
     from apercu.report.shape_view import write_analysis_page
     from apercu.workflows.demo_shapes import demo_shapes
 
-    check_output(arguments.view)
-    check_output(arguments.output)
+    check_outputs([arguments.view, arguments.output])
     with progress_bars() as progress:
         classifier, scans = demo_shapes(progress=progress)
     if arguments.output:

@@ -7,6 +7,7 @@ from apercu.cli.evaluate_scenes import evaluate_interpreter
 from apercu.cli.outputs import check_output
 from apercu.cli.printing import print_json, print_table
 from apercu.cli.progress import progress_bars
+from apercu.cli.worker_options import add_worker_options, executor_of
 from apercu.errors import InputError
 
 _HEADINGS = {
@@ -30,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     poses.add_argument("--input", choices=kinds, help="what the locator is shown (default: all it can use)")
     poses.add_argument("--frames", type=int, metavar="N", help="at most this many of each scene")
     poses.add_argument("--results", metavar="FILE", help="write BOP's results CSV")
+    add_worker_options(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -51,8 +53,8 @@ def _evaluate_locator(locator: Any, arguments: Namespace) -> None:
     if arguments.results is not None and not arguments.results.lower().endswith(".csv"):
         raise InputError(f"{arguments.results}: the results are CSV; end the name with .csv")
     options = {name: getattr(arguments, name) for name in ("split", "objects", "input", "frames")}
-    with progress_bars() as progress:
-        evaluation = evaluate(locator, arguments.folder, **options, progress=progress)
+    with executor_of(arguments) as executor, progress_bars() as progress:
+        evaluation = evaluate(locator, arguments.folder, **options, executor=executor, progress=progress)
     if arguments.results:
         evaluation.write_results(arguments.results)
     if arguments.json:

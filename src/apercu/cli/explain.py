@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from apercu.cli.explain_scenes import add_scene_options, explain_interpreter
 from apercu.cli.frame_options import add_frame_options, frame_of, input_files, names_a_frame, search_of
-from apercu.cli.learn_pose import facts_of, print_skills
-from apercu.cli.locate import print_answers
 from apercu.cli.outputs import check_output
+from apercu.cli.pose_tables import answer_lines, facts_of, print_skills
 from apercu.cli.printing import note, print_json, print_table, say
 from apercu.cli.progress import progress_bars
 from apercu.errors import InputError
@@ -77,8 +76,7 @@ def _explain_locator(locator: Any, arguments: Namespace) -> None:
     for skill in skills:
         say()
         say(f"How {skill.subject.model.name} is sought in {skill.subject.sense_name} frames")
-        for line in strategy_lines(skill):
-            say(f"  {line}")
+        say(*(f"  {line}" for line in strategy_lines(skill)))
     if findings is not None:
         _print_findings(findings)
 
@@ -98,7 +96,7 @@ def _print_findings(findings: "Findings") -> None:
     for search in findings.searches:
         _print_search(search)
     say()
-    print_answers(findings)
+    say(*answer_lines(findings))
     for number, found in enumerate(findings, 1):
         weights = sorted(found.evidence.weights.items(), key=lambda item: -abs(item[1]))[:6]
         say()

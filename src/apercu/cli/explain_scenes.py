@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from apercu.cli.frame_options import NARROWING, input_files
-from apercu.cli.interpret import print_scene
+from apercu.cli.interpret import scene_lines
 from apercu.cli.printing import note, print_json, say
 from apercu.errors import InputError
 
@@ -31,18 +31,14 @@ def explain_interpreter(interpreter: Any, arguments: Namespace) -> None:
     if number is not None and image is None:
         raise InputError("--hypothesis needs its photo; give --color")
     if arguments.toml:
-        for line in interpreter.schemas.to_toml().split("\n"):
-            say(line)
+        say(*interpreter.schemas.to_toml().split("\n"))
         return
     scene = None if image is None else interpreter.interpret(image)
-    lines = scene_view.interpreter_lines(interpreter)
     if scene and number is not None:
-        lines = iter(
-            [
-                *scene_view.hypothesis_lines(scene, number),
-                *scene_view.schema_lines(interpreter, scene.hypotheses[number].name),
-            ]
-        )
+        lines = list(scene_view.hypothesis_lines(scene, number))
+        lines += scene_view.schema_lines(interpreter, scene.hypotheses[number].name)
+    else:
+        lines = list(scene_view.interpreter_lines(interpreter))
     if arguments.output:
         scene_view.write_interpreter_page(arguments.output, interpreter, image, scene, number)
         note(f"Wrote {arguments.output}")
@@ -52,8 +48,7 @@ def explain_interpreter(interpreter: Any, arguments: Namespace) -> None:
         experts = dict(zip(interpreter.classes, (e.to_document() for e in interpreter.experts), strict=True))
         print_json([asdict(schema) | experts.get(name, {}) for name, schema in interpreter.schemas.items()])
     elif scene and number is None:
-        print_scene(scene)
+        say(*scene_lines(scene))
         say("Add --hypothesis ID for the evidence of one of them.")
     else:
-        for line in lines:
-            say(line)
+        say(*lines)

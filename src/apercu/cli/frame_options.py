@@ -1,9 +1,10 @@
 """The options that name a frame's files and narrow a search, shared by `locate` and `explain`."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from apercu.errors import InputError
+from apercu.cli.flags import require
 
 if TYPE_CHECKING:
     from apercu.geometry.frame import Frame
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 
 _POSES = ("color_from_depth", "world_from_camera", "second_from_camera")
 _FILES = ("depth", "color", "cloud", "camera", "color_camera", "second", *_POSES, "mask", "previous")
+_FOLDERS = ("depth", "cloud", "color", "second", "camera", "world_from_camera")  # the first given leads
 _PRIORS = ("up", "model_up", "tilt_deg", "distance", "viewpoint", "viewpoint_deg", "box")
 NARROWING = ("max_instances", "mask", "roi", "previous", "timeout", *_PRIORS)
 
@@ -57,27 +59,27 @@ def input_files(arguments: Namespace) -> list[str | None]:
     return [getattr(arguments, name) for name in _FILES]
 
 
+def frames_of(arguments: Namespace) -> list[Namespace]:
+    """Where options name folders, the arguments as they would be for each frame alone. Otherwise none."""
+    given = {name: path for name in _FOLDERS if (path := getattr(arguments, name)) is not None}
+    if not any(Path(path).is_dir() for path in given.values()):
+        return []
+    from apercu.workflows.frame_folders import frame_files
+
+    return [Namespace(**vars(arguments) | files) for files in frame_files(given)]
+
+
 def names_a_frame(arguments: Namespace) -> bool:
     return any(input_files(arguments))
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _require(arguments: Namespace, needs: dict[str, str]) -> None:
-    for name, needed in needs.items():
-        if getattr(arguments, name) is not None and getattr(arguments, needed) is None:
-            raise InputError(f"{flag(name)} needs {flag(needed)}; give both or neither")
 
 
 def frame_of(arguments: Namespace) -> "Frame":
     from apercu.io.frames import read_frame
     from apercu.io.pose_files import read_pose
 
-    _require(arguments, {"color_camera": "color_from_depth", "color_from_depth": "color_camera"})
-    _require(arguments, {"second": "second_from_camera", "second_from_camera": "second"})
-    _require(arguments, {"depth_scale": "depth", "color_camera": "depth"})
+    require(arguments, {"color_camera": "color_from_depth", "color_from_depth": "color_camera"})
+    require(arguments, {"second": "second_from_camera", "second_from_camera": "second"})
+    require(arguments, {"depth_scale": "depth", "color_camera": "depth"})
     given = ("depth", "color", "cloud", "camera", "color_camera", "units", "depth_scale")
     options = {name: getattr(arguments, name) for name in given}
     options |= {name: read_pose(path) for name in _POSES if (path := getattr(arguments, name)) is not None}
@@ -91,7 +93,7 @@ def search_of(arguments: Namespace, locator: "Locator", frame: "Frame") -> dict[
     from apercu.pose.priors import Priors
     from apercu.workflows.locate_files import read_answers, read_mask
 
-    _require(arguments, {"model_up": "up", "tilt_deg": "up", "viewpoint_deg": "viewpoint"})
+    require(arguments, {"model_up": "up", "tilt_deg": "up", "viewpoint_deg": "viewpoint"})
     limits = {name: value for name in _PRIORS if (value := getattr(arguments, name)) is not None}
     if "box" in limits:
         limits["box"] = limits["box"][:3], limits["box"][3:]

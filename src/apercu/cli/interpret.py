@@ -1,11 +1,16 @@
 """`apercu interpret`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from apercu.cli.outputs import check_output
-from apercu.cli.printing import print_json, print_table, say
+from apercu.cli.flags import refuse
+from apercu.cli.outputs import picture_files
+from apercu.cli.printing import print_json, say, table_lines
+from apercu.cli.progress import batch_progress
+from apercu.cli.worker_options import ELSEWHERE, add_worker_options, executor_of, threads_of
 from apercu.errors import InputError
 
 if TYPE_CHECKING:
@@ -13,6 +18,7 @@ if TYPE_CHECKING:
     from apercu.scene.result import Scene
 
 MAX_ROWS = 25
+_TOLD = ("on", "inside", "hides")  # the relations that a table shows
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -38,65 +44,66 @@ def add_arguments(parser: ArgumentParser) -> None:
     table.add_argument("--color", metavar="FILE", help="its colour image")
     table.add_argument("--camera", metavar="FILE", help="its camera")
     table.add_argument("--depth-scale", type=float, metavar="METRES", help="a count of the depth image")
+    add_worker_options(parser)
 
 
-def print_scene(scene: "Scene") -> None:
+def scene_lines(scene: "Scene") -> Iterator[str]:
+    """A table of its largest hypotheses."""
+
     def named(other: int) -> str:
         return f"{other} {scene.hypotheses[other].name}"
 
-    largest = sorted(scene.hypotheses, key=lambda found: -found.area)[:MAX_ROWS]
-    rows = [
-        (
-            found.id,
-            found.name,
-            str(found.belief),
-            found.area,
-            None if found.whole is None else named(found.whole),
-            [f"{how} {named(other)}" for how, other in found.relations if how in ("on", "inside", "hides")][
-                :3
-            ]
-            or None,
-        )
-        for found in sorted(largest, key=lambda found: found.id)
-    ]
-    print_table(["id", "name", "belief", "pixels", "part of", "relations"], rows)
+    rows, largest = [], sorted(scene.hypotheses, key=lambda found: -found.area)[:MAX_ROWS]
+    for found in sorted(largest, key=lambda found: found.id):
+        whole = None if found.whole is None else named(found.whole)
+        relations = [f"{how} {named(other)}" for how, other in found.relations if how in _TOLD]
+        rows.append((found.id, found.name, str(found.belief), found.area, whole, relations[:3] or None))
+    yield from table_lines(["id", "name", "belief", "pixels", "part of", "relations"], rows)
     if len(scene.hypotheses) > MAX_ROWS:
-        say(f"and {len(scene.hypotheses) - MAX_ROWS} smaller ones, which --json lists")
+        yield f"and {len(scene.hypotheses) - MAX_ROWS} smaller ones, which --json lists"
 
 
 def run(arguments: Namespace) -> None:
-    results = _tabletop(arguments) if arguments.depth else _photos(arguments)
+    accounts = _tabletop(arguments) if arguments.depth else _photos(arguments)
     if arguments.json:
-        print_json(results[0] if len(results) == 1 else results)
+        documents = [{"file": file} | account for file, account in accounts]
+        print_json(documents[0] if len(documents) == 1 else documents)
+    else:
+        for file, lines in accounts:
+            say(*[file] * (len(accounts) > 1), *lines)
 
 
-def _photos(arguments: Namespace) -> list[dict[str, Any]]:
+def _photos(arguments: Namespace) -> list[tuple[str, Any]]:
     from apercu.io.images import read_color
+    from apercu.workers import each
+    from apercu.workflows.batches import interpret_all
     from apercu.workflows.load import load
 
     if len(arguments.files) < 2 or arguments.color or arguments.camera or arguments.depth_scale:
         raise InputError("give a saved interpreter and then photos, or for a tabletop --depth and --camera")
     saved, *photos = arguments.files
-    outputs = _outputs(arguments, photos, [*arguments.files, arguments.schemas])
-    interpreter, results = load(saved, kind="interpreter"), []
+    outputs = picture_files(
+        (arguments.labels, arguments.overlay), photos, [*arguments.files, arguments.schemas]
+    )
+    interpreter = load(saved, kind="interpreter")
     interpreter = interpreter.with_schemas(arguments.schemas) if arguments.schemas else interpreter
     interpreter = interpreter.with_network(arguments.network_from) if arguments.network_from else interpreter
-    for photo, paths in zip(photos, outputs, strict=True):
-        image = read_color(photo)
-        if len(photos) > 1 and not arguments.json:
-            say(photo)
-        results.append({"file": photo} | _told(arguments, image, interpreter.interpret(image), *paths))
-    return results
+    with executor_of(arguments) as executor, batch_progress(len(photos)) as progress:
+        scenes = interpret_all(interpreter, photos, executor=executor, progress=progress)
+        images = [partial(read_color, photo) for photo in photos]
+        accounts = each(partial(_account, arguments), outputs, scenes, images, executor=threads_of(executor))
+        return list(zip(photos, accounts, strict=True))
 
 
-def _tabletop(arguments: Namespace) -> list[dict[str, Any]]:
+def _tabletop(arguments: Namespace) -> list[tuple[str, Any]]:
     from apercu.io.frames import read_frame
     from apercu.report.scene_view import backdrop
     from apercu.scene.tabletop import Tabletop
     from apercu.workflows.load import load
 
+    refuse(arguments, ELSEWHERE, "is for photos, and a tabletop is one frame")
     images = arguments.depth, arguments.color, arguments.camera
-    (paths,) = _outputs(arguments, [arguments.depth], [*arguments.files, *images])
+    (outputs,) = picture_files((arguments.labels, arguments.overlay), images[:1], [*arguments.files, *images])
     saved = {type(learned).__name__: learned for learned in map(load, arguments.files)}
     if len(saved) < len(arguments.files) or "Interpreter" in saved or arguments.schemas:
         raise InputError(
@@ -104,47 +111,23 @@ def _tabletop(arguments: Namespace) -> list[dict[str, Any]]:
         )
     frame = read_frame(depth=images[0], color=images[1], camera=images[2], depth_scale=arguments.depth_scale)
     scene = Tabletop(saved.get("Locator"), saved.get("ShapeClassifier")).interpret(frame)
-    return [{"file": arguments.depth} | _told(arguments, backdrop(frame), scene, *paths)]
+    return [(arguments.depth, _account(arguments, outputs, scene, partial(backdrop, frame)))]
 
 
-def _outputs(arguments: Namespace, images: list[str], inputs: list[Any]) -> list[list[Path | None]]:
-    """The label image and the overlay of each image. In a folder they are named after it."""
-
-    def path(given: str | None, image: str) -> Path | None:
-        if given is None or Path(given).is_dir():
-            return Path(given, f"{Path(image).stem}.png") if given else None
-        if len(images) > 1:
-            raise InputError(f"{given}: is not a folder; for several photos, make one and name it")
-        return Path(given)
-
-    outputs = [[path(given, image) for given in (arguments.labels, arguments.overlay)] for image in images]
-    written: set[Path] = set()
-    for output in (output for pair in outputs for output in pair if output):
-        if output.resolve() in written:
-            raise InputError(
-                f"{output}: would be written twice; use separate folders, and photos of different names"
-            )
-        check_output(output, inputs)
-        written.add(output.resolve())
-    return outputs
-
-
-def _told(
-    arguments: Namespace, image: "Array", scene: "Scene", labels: Path | None, picture: Path | None
-) -> dict[str, Any]:
+def _account(
+    arguments: Namespace, outputs: Sequence[Path | None], scene: "Scene", image: Callable[[], "Array"]
+) -> Any:
+    """Writes a scene's pictures, and gives what will be printed of it: JSON, or lines."""
     from apercu.io.images import write_png
     from apercu.report.scene_view import hypothesis_lines, overlay, write_labels
 
     lines = [] if arguments.explain is None else list(hypothesis_lines(scene, arguments.explain))
+    labels, picture = outputs
     if labels:
         write_labels(labels, scene.labels)
     if picture:
-        write_png(picture, overlay(image, scene))
+        write_png(picture, overlay(image(), scene))
     if arguments.json:
         document = scene.to_document()
         return document["hypotheses"][arguments.explain] if lines else document
-    for line in lines:
-        say(line)
-    if not lines:
-        print_scene(scene)
-    return {}
+    return lines or list(scene_lines(scene))

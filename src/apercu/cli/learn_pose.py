@@ -1,21 +1,18 @@
 """`apercu learn pose`."""
 
-import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from apercu.cli.frame_options import flag
+from apercu.cli.flags import flag, refuse
 from apercu.cli.outputs import check_output
-from apercu.cli.printing import print_json, print_table, say
+from apercu.cli.pose_tables import facts_of, print_skills
+from apercu.cli.printing import print_json, say
 from apercu.cli.progress import progress_bars
+from apercu.cli.resuming import records_for
+from apercu.cli.symmetry_option import symmetry_of
+from apercu.cli.worker_options import add_worker_options, executor_of
 from apercu.errors import InputError
-
-if TYPE_CHECKING:
-    from apercu.geometry.symmetry import Symmetry
-    from apercu.pose.skill import Skill
 
 _GOAL = {
     "surface": "mean surface error, as a share of the diameter (default: 0.1, if no tolerance is given)",
@@ -25,7 +22,6 @@ _GOAL = {
     "recall": "the share of instances to find (default: 0.95)",
     "wrong": "the share of searches that may answer wrongly (default: 0.02)",
 }
-_SYMMETRY = r"(?:(?P<axis>[xyz]):(?P<order>round|[0-9]{1,4})(?::(?P<flip>[xyz]))?|sphere)(?:@(?P<point>.*))?"
 _EXAMPLES = 20
 
 
@@ -43,6 +39,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="[NAME=]KIND",
         help="in place of the one found: none, sphere, z:round or z:6; z:6:x adds a half turn about x",
     )
+    about = "keep what is explored here, so that another --recall or --wrong needs no new exploration"
+    parser.add_argument("--records", metavar="FOLDER", help=about)
     folder = parser.add_argument_group("a BOP folder")
     folder.add_argument("--objects", nargs="+", metavar="NAME", help="those to learn (default: all)")
     folder.add_argument("--split", help="that holds the examples (default: train, if there is one)")
@@ -51,6 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     goal = parser.add_argument_group("the goal")
     for name, about in _GOAL.items():
         goal.add_argument(flag(name), type=float, metavar="DEG" if "deg" in name else "SHARE", help=about)
+    add_worker_options(parser, default="processes")  # much of learning holds the interpreter's lock
 
 
 def run(arguments: Namespace) -> None:
@@ -68,9 +67,17 @@ def run(arguments: Namespace) -> None:
             raise InputError(f"--symmetry names {name!r}; use one of: {', '.join(given['models'])}")
         for each in [name] if name else given["models"]:
             given["symmetries"][each] = symmetry_of(kind, given["models"][each])
-    with progress_bars() as progress:
-        locator = Locator.learn(**given, goal=goal, inputs=arguments.inputs, progress=progress)
-    locator.save(arguments.output)
+    with records_for(arguments.output, arguments.records) as records:
+        with executor_of(arguments) as executor, progress_bars() as progress:
+            locator = Locator.learn(
+                **given,
+                goal=goal,
+                inputs=arguments.inputs,
+                records=records,
+                executor=executor,
+                progress=progress,
+            )
+        locator.save(arguments.output)
     if arguments.json:
         print_json({"file": arguments.output, "objects": [facts_of(skill) for skill in locator.skills]})
     else:
@@ -78,15 +85,10 @@ def run(arguments: Namespace) -> None:
         say(f"Saved {arguments.output}")
 
 
-def _refuse(arguments: Namespace, names: tuple[str, ...], reason: str) -> None:
-    for name in (name for name in names if getattr(arguments, name) is not None):
-        raise InputError(f"{flag(name)} {reason}; leave it out")
-
-
 def _from_files(arguments: Namespace) -> dict[str, Any]:
     from apercu.io.shapes import as_metric_shape
 
-    _refuse(arguments, ("objects", "split", "examples"), "is for a BOP folder")
+    refuse(arguments, ("objects", "split", "examples"), "is for a BOP folder")
     names = arguments.name or [Path(file).stem for file in arguments.models]
     if not len(set(names)) == len(names) == len(arguments.models):
         raise InputError(
@@ -102,7 +104,7 @@ def _from_folder(arguments: Namespace) -> dict[str, Any]:
 
     folder, *others = arguments.models
     dataset, each = read_bop(folder), _EXAMPLES if arguments.examples is None else arguments.examples
-    _refuse(arguments, ("units", "name"), "is for model files, and a BOP folder states its own")
+    refuse(arguments, ("units", "name"), "is for model files, and a BOP folder states its own")
     if others or each < 0:
         raise InputError(f"{folder}: give one BOP folder, alone, and --examples of 0 or more")
     if not dataset.models:
@@ -120,51 +122,3 @@ def _from_folder(arguments: Namespace) -> dict[str, Any]:
         "symmetries": {name: symmetry for name, symmetry in listed.items() if symmetry is not None},
         "examples": examples_of(views, models, each, depth=set(arguments.inputs or ()) != {"photo"}),
     }
-
-
-def symmetry_of(text: str, shape: Any) -> "Symmetry":
-    """Axes pass through the middle of the shape's surface, unless `@X,Y,Z` gives a point in metres."""
-    import numpy as np
-
-    from apercu.geometry.symmetry import Symmetry
-    from apercu.io.shapes import points_of
-
-    if text.lower() == "none":
-        return Symmetry()
-    advice = f"--symmetry {text}: use none, sphere, z:round, z:6 or z:6:x, with any axis, and perhaps @X,Y,Z"
-    if not (parts := re.fullmatch(_SYMMETRY, text.lower())):
-        raise InputError(advice)
-    if parts["point"] is not None:
-        try:
-            point = np.array(parts["point"].split(","), float)
-        except ValueError as error:
-            raise InputError(advice) from error
-    elif len(getattr(shape, "faces", ())) and (areas := np.linalg.norm(shape.area_vectors, axis=1)).any():
-        point = np.average(shape.vertices[shape.faces].mean(1), 0, areas)
-    else:
-        point = np.nanmean(points_of(shape), 0)
-    if parts["axis"] is None:
-        return Symmetry.sphere(point)
-    axis, flip = (name and np.eye(3)["xyz".index(name)] for name in parts.group("axis", "flip"))
-    if parts["order"] == "round":
-        return Symmetry.continuous(axis, point, flip=flip is not None)
-    return Symmetry.n_fold(int(parts["order"]), axis, point, flip=flip)
-
-
-def facts_of(skill: "Skill") -> dict[str, Any]:
-    model, validation = skill.subject.model, skill.strategy.validation
-    return {
-        "name": model.name,
-        "input": skill.subject.sense_name,
-        "diameter": model.diameter,
-        "symmetry": str(model.symmetry),
-        "validation": asdict(validation) | {"met": validation.met},
-    }
-
-
-def print_skills(skills: Sequence["Skill"]) -> None:
-    from apercu.report.strategy_facts import COLUMNS, cells, remarks
-
-    print_table(COLUMNS, map(cells, skills))
-    for line in remarks(skills):
-        say(line)

@@ -2,9 +2,11 @@
 
 from argparse import ArgumentParser, Namespace
 
+from apercu.cli.notices import note_unlabelled
 from apercu.cli.outputs import check_output
-from apercu.cli.printing import note, print_json, print_table, say
+from apercu.cli.printing import print_json, print_table, say
 from apercu.cli.progress import progress_bars
+from apercu.cli.worker_options import add_worker_options, executor_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -23,6 +25,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--network-from", metavar="NAME", help="the same, from this folder or Hugging Face name"
     )
     parser.add_argument("--seed", type=int, default=0, help="of the training's random choices")
+    add_worker_options(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -31,9 +34,8 @@ def run(arguments: Namespace) -> None:
 
     photos = read_labelled_photos(arguments.folder, arguments.classes)
     check_output(arguments.output, [*photos.files, *photos.unlabelled, arguments.schemas])
-    if photos.unlabelled:
-        note(f"Leaving out {len(photos.unlabelled)} photos with no labels, such as {photos.unlabelled[0]}")
-    with progress_bars() as progress:
+    note_unlabelled(photos.unlabelled)
+    with executor_of(arguments) as executor, progress_bars() as progress:
         interpreter = Interpreter.learn(
             photos.images,
             photos.labels,
@@ -41,6 +43,7 @@ def run(arguments: Namespace) -> None:
             schemas=arguments.schemas or (),
             network=arguments.network_from or arguments.network,
             seed=arguments.seed,
+            executor=executor,
             progress=progress,
         )
     interpreter.save(arguments.output)

@@ -6,6 +6,7 @@ from collections import Counter
 from apercu.cli.outputs import check_output
 from apercu.cli.printing import print_json, print_table, say
 from apercu.cli.progress import progress_bars
+from apercu.cli.worker_options import add_worker_options, executor_of
 from apercu.errors import InputError
 
 UP = {"x": (1, 0, 0), "y": (0, 1, 0), "z": (0, 0, 1), "-x": (-1, 0, 0), "-y": (0, -1, 0), "-z": (0, 0, -1)}
@@ -26,6 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--learner", choices=learners, help="how cylinders get their labels (default: supervised)"
     )
+    add_worker_options(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -46,10 +48,9 @@ def run(arguments: Namespace) -> None:
     else:
         classifier = load(arguments.add_to, kind="classifier")
     classifier.learner = arguments.learner or classifier.learner
-    with progress_bars() as progress:
-        classifier.partial_fit(
-            files, classes, [file and read_part_names(file) for file in part_files], progress=progress
-        )
+    parts = [file and read_part_names(file) for file in part_files]
+    with executor_of(arguments) as executor, progress_bars() as progress:
+        classifier.partial_fit(files, classes, parts, executor=executor, progress=progress)
     classifier.save(arguments.output)
     counts, accuracy = Counter(classes), classifier.held_out_accuracy_
     if arguments.json:

@@ -1,72 +1,101 @@
 """`apercu locate`."""
 
-import math
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from apercu.cli.frame_options import NARROWING, add_frame_options, flag, frame_of, input_files, search_of
-from apercu.cli.outputs import check_output
-from apercu.cli.printing import note, print_json, print_table, say
+from apercu.cli.flags import refuse
+from apercu.cli.frame_options import NARROWING, add_frame_options, frame_of, frames_of, input_files, search_of
+from apercu.cli.outputs import picture_files
+from apercu.cli.pose_tables import answer_lines
+from apercu.cli.printing import note, print_json, say
+from apercu.cli.progress import batch_progress
+from apercu.cli.worker_options import ELSEWHERE, add_worker_options, executor_of, threads_of
 from apercu.errors import InputError
 
 if TYPE_CHECKING:
-    from apercu.arrays import Array
     from apercu.geometry.frame import Frame
-    from apercu.pose.found import Findings, Found
+    from apercu.pose.found import Findings
     from apercu.pose.locator import Locator
+
+Pictures = Sequence[Path | None]  # the overlay's file and the deviation's
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = "For many frames, give folders for --depth, --color or --cloud, and for the pictures."
     parser.add_argument("locator", help="the .apercu file that `learn pose` saved")
     parser.add_argument("--guess", metavar="FILE", help="refine this camera-from-model pose, with no search")
     parser.add_argument("--topmost", action="store_true", help="list the highest first, not the surest")
     parser.add_argument("--overlay", metavar="FILE", help="draw the answers into a .png or .jpg")
     parser.add_argument("--deviation", metavar="FILE", help="draw signed distances from scan to model")
     add_frame_options(parser)
+    add_worker_options(parser)
+
+
+@dataclass(frozen=True)
+class _Account:
+    """What is printed of one frame, so that the frame need not be kept."""
+
+    answers: list[Any]  # as JSON, or as lines
+    notes: list[str]
 
 
 def run(arguments: Namespace) -> None:
-    from apercu.report.picture_file import check_picture_name, write_picture
+    from apercu.report.picture_file import check_picture_name
     from apercu.workflows.load import load
 
-    pictures = [path for path in (arguments.overlay, arguments.deviation) if path is not None]
-    for path in pictures:
-        check_output(path, [arguments.locator, arguments.guess, *input_files(arguments)])
+    folders = frames_of(arguments)
+    frames = folders or [arguments]
+    names = [own.depth or own.cloud or own.color or "frame" for own in frames]
+    inputs = chain([arguments.locator, arguments.guess], *map(input_files, frames))
+    pictures = picture_files((arguments.overlay, arguments.deviation), names, inputs)
+    for path in filter(None, pictures[0]):
         check_picture_name(path)
-    if len({Path(path).resolve() for path in pictures}) < len(pictures):
-        raise InputError(f"{pictures[0]}: is named for both pictures; give each its own name")
-    locator, frame = load(arguments.locator, kind="locator"), frame_of(arguments)
-    if arguments.deviation and frame.kind == "photo":
+    if arguments.deviation and not (arguments.depth or arguments.cloud):
         raise InputError("--deviation measures a scan against the model; give --depth or --cloud")
+    locator = load(arguments.locator, kind="locator")
+    if folders:
+        _print_many(arguments, names, _in_many(arguments, locator, frames, pictures))
+    else:
+        _print_one(arguments, _in_one(arguments, locator, pictures[0]))
+
+
+def _in_one(arguments: Namespace, locator: "Locator", pictures: Pictures) -> _Account:
+    refuse(arguments, ELSEWHERE, "is for a folder of frames")
+    frame = frame_of(arguments)
     if arguments.guess is None:
         findings = locator.locate(frame, **search_of(arguments, locator, frame))
     else:
         findings = _refined(arguments, locator, frame)
-    answers = findings.topmost_first(arguments.up) if arguments.topmost else findings
-    if pictures:
-        from apercu.report.overlay import draw_deviation, draw_overlay
+    return _account(arguments, pictures, (frame, findings))
 
-        for path, draw in ((arguments.overlay, draw_overlay), (arguments.deviation, draw_deviation)):
-            if path is not None:
-                write_picture(path, draw(frame, answers))
-    if arguments.json:
-        print_json([found.to_json() for found in answers])
-    else:
-        print_answers(answers)
-    for found in findings.lost:
-        note("lost: {} from ({:.4f}, {:.4f}, {:.4f}) m".format(found.name, *found.position))
-    if findings.timed_out:
-        note("the time ran out, so there may be more to find")
+
+def _in_many(
+    arguments: Namespace, locator: "Locator", frames: Sequence[Namespace], pictures: Sequence[Pictures]
+) -> list[_Account]:
+    from apercu.workers import each
+    from apercu.workflows.locate_batches import located
+
+    refuse(
+        arguments, ("guess", "previous"), "is for one frame, and the frames of a folder are searched apart"
+    )
+    search = search_of(arguments, locator, frame_of(frames[0]))
+    with executor_of(arguments) as executor, batch_progress(len(frames)) as progress:
+        here = partial(each, executor=threads_of(executor))
+        results = located(locator, here(frame_of, frames), search, executor)
+        accounts = here(partial(_account, arguments), pictures, results, progress=progress, stage="locating")
+        return list(accounts)
 
 
 def _refined(arguments: Namespace, locator: "Locator", frame: "Frame") -> "Findings":
     from apercu.io.pose_files import read_pose
     from apercu.pose.found import Findings
 
-    for name in (name for name in NARROWING if getattr(arguments, name) is not None):
-        raise InputError(f"--guess makes no search, so {flag(name)} does not apply; leave one of them out")
+    refuse(arguments, NARROWING, "narrows a search, and --guess makes none")
     name, *others = arguments.objects or locator.models
     if others:
         raise InputError("--guess is the pose of one object; name it with --objects")
@@ -75,55 +104,37 @@ def _refined(arguments: Namespace, locator: "Locator", frame: "Frame") -> "Findi
     return findings
 
 
-def _pose_cells(pose: "Array") -> list[str]:
-    from apercu.geometry.poses import quaternion_xyzw
+def _account(arguments: Namespace, pictures: Pictures, result: tuple["Frame", "Findings"]) -> _Account:
+    """Also draws the pictures."""
+    frame, findings = result
+    answers = findings.topmost_first(arguments.up) if arguments.topmost else findings
+    if any(pictures):
+        from apercu.report.overlay import draw_deviation, draw_overlay
+        from apercu.report.picture_file import write_picture
 
-    position = " ".join(f"{value:8.5f}" for value in pose[:3, 3])
-    return [position, " ".join(f"{value:7.4f}" for value in quaternion_xyzw(pose))]
+        for path, draw in zip(pictures, (draw_overlay, draw_deviation), strict=True):
+            if path is not None:
+                write_picture(path, draw(frame, answers))
+    notes = ["lost: {} from ({:.4f}, {:.4f}, {:.4f}) m".format(f.name, *f.position) for f in findings.lost]
+    notes += ["the time ran out, so there may be more to find"] * findings.timed_out
+    return _Account([f.to_json() for f in answers] if arguments.json else [*answer_lines(answers)], notes)
 
 
-def print_answers(answers: Sequence["Found"], extra: dict[str, Sequence[Any]] | None = None) -> None:
-    """A row for each, with `extra` columns, and then whatever makes a pose less than unique."""
-    from apercu.geometry.poses import rotation_angle
+def _print_one(arguments: Namespace, account: _Account) -> None:
+    if arguments.json:
+        print_json(account.answers)
+    else:
+        say(*account.answers)
+    for text in account.notes:
+        note(text)
 
-    if not answers:
-        say("not found")
-        return
-    frame, extra = answers[0].frame, extra or {}
-    in_world, (unit, scale) = (
-        frame.world_from_camera is not None,
-        ("px", 1) if frame.kind == "photo" else ("mm", 1e3),
-    )
-    place = "world" if in_world else "cloud" if frame.kind == "cloud" else "camera"
-    columns = [
-        "#",
-        "object",
-        "confidence",
-        f"{place} x y z (m)",
-        "quaternion x y z w",
-        "visible",
-        f"rms ({unit})",
-    ]
-    rows = [
-        [
-            number,
-            found.name,
-            f"{found.confidence:.3f}",
-            *_pose_cells(found.world_from_model if in_world else found.camera_from_model),
-            None if found.visible_fraction is None else f"{found.visible_fraction:.0%}",
-            None if found.rms_error is None else f"{scale * found.rms_error:.2f}",
-            *(values[number - 1] for values in extra.values()),
-        ]
-        for number, found in enumerate(answers, 1)
-    ]
-    print_table([*columns, *extra], rows)
-    for name, symmetry in {found.name: found.symmetry for found in answers if found.symmetry}.items():
-        say(f"{name} is symmetric ({symmetry}), so its pose is one of several that fit its shape")
-    for number, found in enumerate(answers, 1):
-        if found.ambiguous:
-            other = found.alternatives[0]
-            turn = math.degrees(rotation_angle(other.camera_from_model, found.camera_from_model))
-            say(
-                f"#{number} is ambiguous: a pose turned by {turn:.0f} degrees has confidence "
-                f"{other.confidence:.3f}; --json gives both"
-            )
+
+def _print_many(arguments: Namespace, names: Sequence[str], accounts: Sequence[_Account]) -> None:
+    named = list(zip(names, accounts, strict=True))
+    if arguments.json:
+        print_json([{"file": name, "found": account.answers} for name, account in named])
+    for name, account in named:
+        if not arguments.json:
+            say(name, *account.answers)
+        for text in account.notes:
+            note(f"{name}: {text}")

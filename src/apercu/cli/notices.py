@@ -1,12 +1,18 @@
-"""What any command may have to say while it works: warnings, and that it is compiling."""
+"""What a command may say while it works: warnings, what it leaves out, and that it is compiling."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from threading import Lock
 from typing import Any
 
 from apercu.cli.printing import note
 from apercu.errors import ApercuWarning
+
+
+def note_unlabelled(photos: Sequence[Any]) -> None:
+    if photos:
+        note(f"Leaving out {len(photos)} photos with no labels, such as {photos[0]}")
 
 
 @contextmanager
@@ -29,19 +35,29 @@ def plain_warnings() -> Iterator[None]:
 
 @contextmanager
 def compiling_announced() -> Iterator[None]:
-    """numba sends this event only for a kernel that is not in its cache."""
+    from numba.core import event
+
+    with event.install_listener("numba:compile", _announcer(Lock())):
+        yield
+
+
+def announce_compiling(first: Any) -> None:
+    """For the life of a worker process. The one that takes the lock `first` speaks for all."""
+    from numba.core import event
+
+    event.register("numba:compile", _announcer(first))
+
+
+def _announcer(first: Any) -> Any:
+    """numba sends its event only for a kernel that is not in its cache."""
     from numba.core import event
 
     class Announcer(event.Listener):
-        announced = False
-
         def on_start(self, _: event.Event) -> None:
-            if not self.announced:
-                self.announced = True
+            if first.acquire(False):
                 note("compiling for this computer, which happens once and can take a minute ...")
 
         def on_end(self, _: event.Event) -> None:
             pass
 
-    with event.install_listener("numba:compile", Announcer()):
-        yield
+    return Announcer()

@@ -4,7 +4,7 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, TextIO
 
@@ -19,9 +19,9 @@ def _print(line: str, stream: TextIO) -> None:
     print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
-def say(text: str = "") -> None:
-    """A line of the result."""
-    _print(printable(text), sys.stdout)
+def say(*lines: str) -> None:
+    """Lines of the result, or an empty one."""
+    _print("\n".join(map(printable, lines)), sys.stdout)
 
 
 def note(text: str) -> None:
@@ -59,6 +59,12 @@ def shown(value: Any, digits: int = 4) -> str:
 
 
 def print_table(columns: Sequence[str] | None, rows: Iterable[Sequence[Any]], *, digits: int = 4) -> None:
+    say(*table_lines(columns, rows, digits=digits))
+
+
+def table_lines(
+    columns: Sequence[str] | None, rows: Iterable[Sequence[Any]], *, digits: int = 4
+) -> Iterator[str]:
     """Aligned columns, under a heading unless `columns` is None. Columns of numbers align to the right."""
     rows = list(rows)
     cells = [[shown(value, digits) for value in row] for row in ([columns, *rows] if columns else rows)]
@@ -66,4 +72,4 @@ def print_table(columns: Sequence[str] | None, rows: Iterable[Sequence[Any]], *,
     numeric = [all(row[i] is None or isinstance(row[i], Real) for row in rows) for i in range(len(widths))]
     for line in cells:
         padded = zip(line, widths, numeric, strict=True)
-        say("  ".join(cell.rjust(n) if right else cell.ljust(n) for cell, n, right in padded).rstrip())
+        yield "  ".join(cell.rjust(n) if right else cell.ljust(n) for cell, n, right in padded).rstrip()

@@ -2,23 +2,29 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from apercu.cli.printing import note, printable
 from apercu.threads import Progress
+
+
+def batch_progress(count: int) -> AbstractContextManager[Progress | None]:
+    """One input is answered too soon to need any."""
+    return progress_bars() if count > 1 else nullcontext()
 
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """Gives `progress(stage, done, total)`, where a total of 0 is unknown.
 
-    A terminal gets a bar for each stage. Anything else, such as a log, gets each stage's name once.
+    A terminal gets a bar for each stage. Anything else, such as a log, gets each stage's name once,
+    with its first result, so that a bad input gets its one line alone.
     """
     if not sys.stderr.isatty():
         announced = set()
 
         def announce(stage: str, done: int, total: int) -> None:
-            if stage not in announced:
+            if stage not in announced and (done or not total):
                 announced.add(stage)
                 note(f"{stage} ...")
 
