@@ -1,5 +1,6 @@
 """Runs a recognition graph: route by route, in batches, until it is sure enough."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -9,13 +10,11 @@ from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.engine.graph import Choice, Gate, RecognitionGraph, Tree, Verdict
 from apercu.engine.sources import Catalog
+from apercu.engine.standings import Standings
 from apercu.engine.store import Rows
 from apercu.engine.workbench import Workbench
 
 MAX_PASSES = 64
-# With CROWD likely answers the scene is a heap of copies, which raises the odds of one more by CROWD_ODDS.
-CROWD, LIKELY, CROWD_ODDS = 3, 2.0, 1.2
-BREADTH = 3  # times as many rows are kept once several instances compete for the places
 
 
 @dataclass(frozen=True)
@@ -45,42 +44,46 @@ class Search:
         ready = (v for v in self.graph.verdicts if all(map(self._ready, v.verifiers)))
         self.verdict: Verdict | None = next(ready, None)
         self._made: dict[int, Rows] = {}
-        # The winners of the contest so far. Some fall short of being answers, unless a crowd turns up.
-        self._standing, self._odds = self.answers, self.log_odds
+        self._standings = Standings(self.catalog, self.context, self.answers)
         self._wanted: int | None = 1
         self._deadline: float | None = None
 
-    def run(self, wanted: int | None = 1, *, deadline: float | None = None, tracked: int = 0) -> "Search":
+    def run(
+        self, wanted: int | None = 1, *, deadline: float | None = None, due: int | None = None
+    ) -> "Search":
         """Seeks `wanted` answers, or all. `deadline` is on the clock of `time.monotonic`.
 
-        The routes are passed through again, with new batches and what was found set aside, for as long
-        as that finds more. With `tracked` answers from before, the first route is the one that follows
-        them; if it finds them all, one batch of the last route is all that looks for newcomers.
+        With `due`, the first route is one that follows earlier answers. If it finds that many, the last
+        route alone looks for newcomers, for as long as it finds any.
         """
-        routes, stood = self.graph.routes, 0
         self._wanted, self._deadline = wanted, deadline
-        if tracked and self.verdict:
-            self._try(routes[0], 0)
-            self.context.claimed, routes, followed = self.answers, routes[1:], len(self.answers)
-            if not routes or self._enough(followed):
-                return self._finished()
-            if followed >= tracked and (not self._try(routes[-1], 0) or len(self.answers) <= followed):
-                return self._finished()
-        for turn in range(MAX_PASSES if self.verdict else 0):
-            self._made, before = {}, len(self.answers)
-            for route in routes:
-                stood += self._enough(len(self.answers)) and self._is_general(route)
-                if self._try(route, turn):
-                    sure = self._odds >= self.graph.stop
-                    if self._enough(int(sure.sum())):
-                        return self._finished()
-                    self.context.claimed = self._standing.take(sure | (turn > 0 or tracked > 0))
-                if self.timed_out or (self._enough(len(self.answers)) and stood == self.graph.patience):
-                    return self._finished()
-            if len(self.answers) <= before or self._enough(len(self.answers)):
-                break
-            self.context.claimed = self._standing
+        if self.verdict and due is None:
+            self._sweep(self.graph.routes, followed=False)
+        elif self.verdict and due is not None:
+            lead, *routes = self.graph.routes
+            self._try(lead, 0)
+            self.context.claimed = self._standings.answers
+            if routes and not self._enough(self._standings.answered):
+                self._sweep(routes[-1:] if self._standings.answered >= due else routes, followed=True)
         return self._finished()
+
+    def _sweep(self, routes: Sequence[Gate], followed: bool) -> None:
+        """Passes through the routes, with new batches and what was found set aside, while that finds more."""
+        standings, stood = self._standings, 0
+        for turn in range(MAX_PASSES):
+            self._made, before = {}, standings.answered
+            for route in routes:
+                stood += self._enough(standings.answered) and self._is_general(route)
+                if self._try(route, turn):
+                    sure = standings.log_odds >= self.graph.stop
+                    if self._enough(int(sure.sum())):
+                        return
+                    self.context.claimed = standings.rows.take(sure | (turn > 0 or followed))
+                if self.timed_out or (self._enough(standings.answered) and stood == self.graph.patience):
+                    return
+            if standings.answered <= before or self._enough(standings.answered):
+                return
+            self.context.claimed = standings.rows
 
     def _is_general(self, route: Gate) -> bool:
         return any(self.catalog.generators[step.generator].general for step in self.graph.lineage(route.step))
@@ -93,7 +96,7 @@ class Search:
         self.timed_out = (
             self._deadline is not None and monotonic() > self._deadline and bool(self.bench.trace)
         )
-        return not self.timed_out and self._judge(self._through(route, turn))
+        return not self.timed_out and self._judge(self._through(route, turn, last=True))
 
     def survey(self) -> list[tuple[Rows, Array]]:
         """In place of `run`: takes each route once, and gives all the rows that pass, with their log-odds."""
@@ -118,7 +121,7 @@ class Search:
             self._made[number] = self.bench.generate(source, arguments, **batch)
         return self._made[number]
 
-    def _through(self, gate: Gate, turn: int) -> Rows:
+    def _through(self, gate: Gate, turn: int, last: bool = False) -> Rows:
         offered = rows = self._rows_of(gate.step, turn)
         if not rows:
             return rows
@@ -127,9 +130,11 @@ class Search:
             for name in selector.reads:
                 self.bench.measure(self.catalog.verifiers[name], rows)
             rows = self.bench.select(selector, rows)
-        rows = rows.take(
-            slice(gate.keep and gate.keep * (BREADTH if len(self._standing) > 1 and self._wanted != 1 else 1))
-        )
+        # At the last gate, the rivals of one copy would crowd out those of another.
+        if gate.keep and self._wanted != 1 and (last or len(self._standings.rows) > 1):
+            rows = rows.take(slice(gate.keep * self.catalog.crowd.breadth))
+        else:
+            rows = rows.take(slice(gate.keep))
         if len(rows) < len(offered):
             self.drops.append(Drop(offered, gate, kept=rows))
         return rows if gate.tree is True else rows.take(self._verified(gate, gate.tree, rows))
@@ -155,27 +160,11 @@ class Search:
             return False
         log_odds = self._weighed(self.verdict, rows)
         self.judged.update(zip(rows.ids.tolist(), log_odds.tolist(), strict=True))
-        least = self.verdict.accept - (self._wanted != 1) * min(CROWD_ODDS, max(self.verdict.accept, 0))
-        fresh = (log_odds >= least) & ~(rows.ids[:, None] == self._standing.ids).any(1)
-        if not fresh.any():
-            return False
-        ids, odds = (
-            np.concatenate((self._standing.ids, rows.ids[fresh])),
-            np.concatenate((self._odds, log_odds[fresh])),
-        )
-        order = np.argsort(-odds, kind="stable")
-        if self.catalog.contest and len(order) > 1:
-            order = order[self.catalog.contest(self.context, Rows(rows.table, ids[order]), odds[order])]
-        self._standing, self._odds = Rows(rows.table, ids[order]), odds[order]
-        count = int((self._odds >= self.verdict.further).sum()) or int(
-            (self._odds >= self.verdict.accept).any()
-        )
-        count = len(order) if np.count_nonzero(self._odds >= LIKELY) >= CROWD else count
-        self.answers, self.log_odds = self._standing.take(slice(count)), self._odds[:count]
-        return True
+        return self._standings.enter(rows, log_odds, self.verdict, several=self._wanted != 1)
 
     def _finished(self) -> "Search":
-        self.answers, self.log_odds = self.answers.take(slice(self._wanted)), self.log_odds[: self._wanted]
+        self.answers = self._standings.answers.take(slice(self._wanted))
+        self.log_odds = self._standings.log_odds[: len(self.answers)]
         self.context.claimed = None
         for source in self.catalog.finish:
             if self.answers and self.bench.ready(source):

@@ -166,6 +166,16 @@ class Trust:
     stop: float = 3.0  # the least log-odds that may end a search at once
 
 
+@dataclass(frozen=True)
+class Crowd:
+    """What changes among many copies. It is not learned, since each case asks for one answer."""
+
+    size: int = 3  # so many answers with `likely` log-odds make a crowd
+    likely: float = 2.0
+    gain: float = 1.2  # in the log-odds of one more copy
+    breadth: int = 6  # times as many rows are kept, once two copies compete for the places
+
+
 @dataclass(frozen=True, eq=False)
 class Catalog:
     """The sources that a strategy may use to reach the `goal` level.
@@ -180,6 +190,7 @@ class Catalog:
     contest: Function | None = None
     finish: Sequence[Generator] = ()
     trust: Trust = field(default_factory=Trust)
+    crowd: Crowd = field(default_factory=Crowd)
     every_row: bool = False  # all goal rows are judged, not only the best, so exploration drops none
 
     def __post_init__(self) -> None:

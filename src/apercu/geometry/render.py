@@ -70,7 +70,7 @@ def render(camera: Camera, meshes: Sequence[Mesh], poses: Sequence[Array] | Arra
     instance, face = np.full((2, *shape), -1, np.int32)
     placed = tuple(np.array(pose, np.float64, order="C").reshape(4, 4) for pose in poses)
     boxes = tuple(
-        _draw(mesh.vertices, mesh.faces, pose, camera.intrinsics, number, depth, instance, face)
+        draw(mesh.vertices, mesh.faces, pose, camera.intrinsics, number, depth, instance, face)
         for number, (mesh, pose) in enumerate(zip(meshes, placed, strict=True))
     )
     return Rendering(camera, tuple(meshes), placed, boxes, depth, instance, face)
@@ -103,7 +103,7 @@ def _narrowed(left: float, right: float, edge: Vector, sign: float, row: int) ->
 
 
 @kernel
-def _draw(
+def draw(
     vertices: Array,
     faces: Array,
     pose: Array,
@@ -113,6 +113,7 @@ def _draw(
     instance: Array,
     face: Array,
 ) -> Box:
+    """Adds one mesh to the images, as instance `number`. Returns the rows and columns that it spans."""
     fx, fy, cx, cy = intrinsics
     height, width = depth.shape
     screen = np.empty((len(vertices), 5))  # column * z, row * z, z, column, row

@@ -10,6 +10,7 @@ from apercu.arrays import Array
 from apercu.engine.account import lineage
 from apercu.engine.context import Context
 from apercu.engine.runner import Search
+from apercu.engine.store import Rows
 from apercu.geometry.frame import Frame
 from apercu.geometry.pose_error import surface_error
 from apercu.geometry.poses import inverse
@@ -78,22 +79,23 @@ def _steady(context: Context, view: View, pose: Array, previous: Sequence[Array]
 def _rival_poses(search: Search, judged: int, place: int) -> tuple[list[Array], list[float]]:
     """Different poses in the same place that are nearly as likely, with their log-odds, best first."""
     context, own = search.context, search.judged[judged]
-    model, poses = context.model, search.bench.store[search.catalog.goal].columns["pose"]
-    floor = max(own - WORTH_TELLING, -2)
+    model, table = context.model, search.bench.store[search.catalog.goal]
+    poses, floor = table.columns["pose"], max(own - WORTH_TELLING, -2)
     rows = np.array(
-        sorted((row for row in search.judged if search.judged[row] > floor), key=search.judged.__getitem__)
+        sorted((r for r in search.judged if search.judged[r] > floor - 2), key=search.judged.__getitem__)
     )
     if len(rows) < 2:
         return [], []
     gaps = np.linalg.norm(poses[rows, None, :3, 3] - search.answers["pose"][:, :3, 3], axis=-1)
     rows, last = rows[(gaps.argmin(1) == place) & (gaps.min(1) < 0.4 * model.diameter)], judged
     odds: dict[int, float] = {}
-    while (
-        len(rows := rows[apart(model, poses[rows], poses[last]) > DIFFERENT]) and len(odds) < MAX_ALTERNATIVES
-    ):
+    while len(odds) < MAX_ALTERNATIVES and len(rows := rows[rows != last]):
+        if not len(rows := rows[apart(model, poses[rows], poses[last]) > DIFFERENT]):
+            break
         last = rows[-1]
-        odds[last] = min(
-            search.judged[last] + context.sense.advantage(context, poses[last], poses[judged]), own
+        lead = search.judged[last] - own
+        odds[last] = own + min(
+            lead + context.sense.advantage(context, Rows(table, np.array([last, judged])), lead), 0
         )
     kept = sorted((row for row in odds if odds[row] > floor), key=lambda row: -odds[row])
     return [poses[row] for row in kept], [odds[row] for row in kept]

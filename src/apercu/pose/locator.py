@@ -121,7 +121,7 @@ class Locator:
         answers = (
             found
             for view in skill.subject.sense.views(frame, model.diameter)
-            for found in answers_of(request.search(skill, view, start), view, frame, [start])
+            for found in answers_of(request.search_near(skill, view, [start]), view, frame, [start])
         )
         return max(answers, key=lambda found: found.confidence, default=None)
 

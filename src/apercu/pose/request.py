@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.engine.graph import RecognitionGraph
 from apercu.engine.runner import Search
 from apercu.errors import InputError
 from apercu.geometry.frame import Frame
@@ -17,6 +18,8 @@ from apercu.pose.sense import Claim, View
 from apercu.pose.skill import Skill
 
 FOLLOWS = 1.0  # diameters that an object may move between frames and still be the same one
+SURE = 0.95
+WORTH_FOLLOWING = 0.1  # an alternative this likely, beside its answer, is tracked with it
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Request:
             claims: list[tuple[Claim, Found]] = []
             for skill in self.sought:
                 own = [found for found in findings if found.model is skill.subject.model]
-                if self.wanted is None or sum(found.confidence > 0.95 for found in own) < self.wanted:
+                if self.wanted is None or sum(found.confidence > SURE for found in own) < self.wanted:
                     search = self.search(skill, view)
                     findings.searches.append(search)
                     answers = answers_of(search, view, self.frame, self.guesses(skill))
@@ -60,30 +63,44 @@ class Request:
         return findings
 
     def guesses(self, skill: Skill) -> list[Array]:
-        """The previous poses of one object, centred, and carried along with a camera that has moved."""
-        return [self._carried(found) for found in self.previous if found.name == skill.subject.model.name]
+        """The previous poses of one object, centred."""
+        return [self._carried(found, found.camera_from_model) for found in self._previous_of(skill)]
 
-    def _carried(self, found: Found) -> Array:
+    def _previous_of(self, skill: Skill) -> list[Found]:
+        return [found for found in self.previous if found.name == skill.subject.model.name]
+
+    def _carried(self, found: Found, pose: Array) -> Array:
+        """One of an earlier answer's poses, centred, and carried along with a camera that has moved."""
         before, now = found.frame.world_from_camera, self.frame.world_from_camera
-        if before is None or now is None:
-            return found.camera_from_centred
-        return np.linalg.solve(now, before) @ found.camera_from_centred
+        centred = pose @ found.model.model_from_centred
+        return centred if before is None or now is None else np.linalg.solve(now, before) @ centred
 
-    def search(self, skill: Skill, view: View, guess: Array | None = None) -> Search:
-        """With a `guess`, only the route from that pose is run."""
-        previous = self.guesses(skill) if guess is None else [guess]
+    def search(self, skill: Skill, view: View) -> Search:
+        """Follows the previous answers, if there are any. Fewer than were sure start a whole search."""
+        previous = self._previous_of(skill)
+        poses = [
+            self._carried(found, each.camera_from_model)
+            for found in previous
+            for each in (found, *found.alternatives)
+            if each.confidence >= WORTH_FOLLOWING * found.confidence
+        ]
+        graph = skill.led_by(skill.subject.sense.follower, len(poses)) if poses else skill.strategy.graph
+        due = max(sum(sum(each.confidence for each in (f, *f.alternatives)) > SURE for f in previous), 1)
+        return self._run(graph, skill, view, poses, due if poses else None)
+
+    def search_near(self, skill: Skill, view: View, guesses: Sequence[Array]) -> Search:
+        """Only the route from these centred poses."""
+        graph = skill.led_by(skill.subject.sense.tracker, len(guesses))
+        return self._run(replace(graph, routes=graph.routes[:1]), skill, view, guesses, 0)
+
+    def _run(
+        self, graph: RecognitionGraph, skill: Skill, view: View, poses: Sequence[Array], due: int | None
+    ) -> Search:
+        rivals = [other for other in self.known if other is not skill]
         context = skill.subject.context(
-            view,
-            priors=self.priors,
-            frame=self.frame,
-            previous=previous,
-            rivals=[other for other in self.known if other is not skill],
+            view, priors=self.priors, frame=self.frame, previous=poses, rivals=rivals
         )
-        graph = skill.tracking(len(previous)) if previous else skill.strategy.graph
-        graph = graph if guess is None else replace(graph, routes=graph.routes[:1])
-        return Search(graph, skill.subject.catalog, context).run(
-            self.wanted, deadline=self.deadline, tracked=len(previous)
-        )
+        return Search(graph, skill.subject.catalog, context).run(self.wanted, deadline=self.deadline, due=due)
 
     def _once_each(self, findings: Sequence[Found]) -> list[Found]:
         """Views of one cloud overlap, so the surest answer in each place stands."""
@@ -104,7 +121,7 @@ class Request:
         """Pairs previous answers with new ones, nearest first, and gives those left over."""
         sought = {skill.subject.model.name for skill in self.sought}
         before = [found for found in self.previous if found.name in sought]
-        places = [self._carried(found)[:3, 3] for found in before]
+        places = [self._carried(found, found.camera_from_model)[:3, 3] for found in before]
         gaps = sorted(
             (
                 float(np.linalg.norm(places[old] - now.camera_from_centred[:3, 3])) / now.model.diameter,

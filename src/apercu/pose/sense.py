@@ -13,6 +13,7 @@ from apercu.archive.document import Document
 from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.engine.sources import Catalog
+from apercu.engine.store import Rows
 from apercu.geometry.frame import Frame
 from apercu.pose.model import Model
 
@@ -66,6 +67,7 @@ class Sense(ABC):
 
     catalog: Catalog
     tracker: str  # the generator that proposes the `previous` poses, in place of the general one
+    follower: str  # the same for poses that were verified a moment ago, which need less work
     same_place = 0.3  # diameters between the centres of a wrong pose and the instance that it lies on
     rehearsals: int  # how many frames to make up for learning
 
@@ -97,8 +99,8 @@ class Sense(ABC):
         """The positions of those claims, given best first, that can all be true."""
         return list(range(len(claims)))
 
-    def advantage(self, context: Context, pose: Array, other: Array) -> float:
-        """Log-odds in favour of `pose` over its rival `other`, beyond what their verdicts say."""
+    def advantage(self, context: Context, pair: Rows, lead: float) -> float:
+        """Log-odds in favour of the first of two rival rows, beyond the `lead` that its verdict gives it."""
         return 0.0
 
     def disagreement(self, context: Context, pose: Array) -> Array | None:

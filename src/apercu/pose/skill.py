@@ -1,7 +1,7 @@
 """How to find one object with one sense."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -89,20 +89,13 @@ class Subject:
 class Skill:
     subject: Subject
     strategy: Strategy
-    _tracking: dict[int, RecognitionGraph] = field(default_factory=dict, repr=False)
 
-    def tracking(self, count: int) -> RecognitionGraph:
-        """The graph, led by a route from `count` previous poses."""
-        if count not in self._tracking:
-            generators, sense = self.subject.catalog.generators, self.subject.sense
-            level = generators[sense.tracker].output
-            peers = {
-                name
-                for name, source in generators.items()
-                if source.output == level and level not in source.inputs
-            }
-            self._tracking[count] = self.strategy.graph.led_by(sense.tracker, peers, 2 * count)
-        return self._tracking[count]
+    def led_by(self, generator: str, count: int) -> RecognitionGraph:
+        """The graph, with a first route from the `count` poses that this generator is given."""
+        generators = self.subject.catalog.generators
+        level = generators[generator].output
+        peers = {name for name, g in generators.items() if g.output == level and level not in g.inputs}
+        return self.strategy.graph.led_by(generator, peers, 2 * count)
 
     def to_document(self) -> Document:
         extras = self.strategy.needed(self.subject.extras)

@@ -1,7 +1,6 @@
 """Poses compete for the cells that they explain, so that no copy comes twice and no patch is two objects."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +8,9 @@ from apercu.arrays import Array
 from apercu.compiled import kernel
 from apercu.engine.context import Context, setup
 from apercu.engine.store import Rows
-from apercu.geometry.render import render
-from apercu.pose.depth.levels import FINE_SLACK
-from apercu.pose.depth.scene import noise, stride_of
+from apercu.pose.depth.duel import advantage
+from apercu.pose.depth.overlay import LOOSE, Overlay, overlay
+from apercu.pose.depth.scene import stride_of
 from apercu.pose.sense import Claim
 
 SHARED = 0.4  # a pose loses when better ones explain more than this share of its cells
@@ -20,40 +19,22 @@ SHARED = 0.4  # a pose loses when better ones explain more than this share of it
 @setup
 def explained(context: Context, pose: bytes, stride: int) -> Array:
     """The cells, at `stride`, whose depth lies on the posed model."""
-    camera, cell = context.camera, 2 * stride
-    depth = context.depth[::cell, ::cell]
-    coarse = replace(
-        camera,
-        fx=camera.fx / cell,
-        fy=camera.fy / cell,
-        cx=camera.cx / cell,
-        cy=camera.cy / cell,
-        width=depth.shape[1],
-        height=depth.shape[0],
-    )
-    placed = np.frombuffer(pose).reshape(4, 4)
-    drawn = render(coarse, [context.target.light], [placed])
-    tolerance = np.hypot(FINE_SLACK * context.model.diameter, 2 * noise(context)[0] * placed[2, 3] ** 2)
-    return _on_model(context.depth, cell, drawn.depth, drawn.boxes[0], tolerance, placed[2, 3] / coarse.fx)
+    return _cells_on(overlay(context, pose), 2 * stride, context.depth.shape)
 
 
 @kernel
-def _on_model(
-    depth: Array, cell: int, drawn: Array, box: tuple[int, int, int, int], tolerance: float, pitch: float
-) -> Array:
-    top, bottom, left, right = box
-    height, width = drawn.shape
-    cells, count = np.empty(max(bottom - top, 0) * max(right - left, 0), np.int64), 0
-    for row in range(max(top, 1), min(bottom, height - 1)):
-        for column in range(max(left, 1), min(right, width - 1)):
-            z = drawn[row, column]
-            # On a steep surface, a slight shift changes the depth a lot.
-            across = min(abs(drawn[row, column + 1] - z), abs(drawn[row, column - 1] - z))
-            down = min(abs(drawn[row + 1, column] - z), abs(drawn[row - 1, column] - z))
-            if z > 0 and abs(depth[row * cell, column * cell] - z) < tolerance + min(
-                0.5 * (across + down), 2 * pitch
-            ):
-                cells[count], count = row * width + column, count + 1
+def _cells_on(overlay: Overlay, cell: int, shape: tuple[int, int]) -> Array:
+    (height, width), step = overlay.marks.shape, overlay.step
+    down, across = -(-shape[0] // cell), -(-shape[1] // cell)
+    rows = range(max(overlay.top // cell + 1, 1), min((overlay.top + (height - 1) * step) // cell, down - 1))
+    first, last = overlay.left // cell + 1, (overlay.left + (width - 1) * step) // cell
+    columns = range(max(first, 1), min(last, across - 1))
+    cells, count = np.empty(len(rows) * len(columns), np.int64), 0
+    for row in rows:
+        marks = overlay.marks[(row * cell - overlay.top + step // 2) // step]
+        for column in columns:
+            if marks[(column * cell - overlay.left + step // 2) // step] <= LOOSE:
+                cells[count], count = row * across + column, count + 1
     return cells[:count]
 
 
@@ -74,33 +55,25 @@ def claimed_cells(context: Context) -> Array:
     return claimed
 
 
-def advantage(cells: Array, other: Array) -> float:
-    """Log-odds in favour of the one of two rival poses that leaves less unexplained, such as a mug's handle.
-
-    A verdict cannot know this, since its cues are shares of the pose's own points.
-    """
-    ratio = np.log((len(cells) + 1) / (len(other) + 1))
-    return float(np.sign(ratio) * np.clip(20 * (abs(ratio) - 0.02), 0, 2.5))
-
-
 def winners(claims: Sequence[Claim]) -> list[int]:
     if not claims:
         return []
     stride = min(stride_of(claim.context) for claim in claims)
     owners = cell_grid(claims[0].context, stride).ravel() * 0 - 1
-    kept: dict[int, Array] = {}
+    kept: list[int] = []
     for place, claim in enumerate(claims):
         cells = cells_of(claim.context, claim.pose, stride)
         shared = np.bincount(owners[cells] + 1, minlength=place + 2)[1:]
         if shared.sum() >= SHARED * len(cells):
             holder = int(shared.argmax())
             alone = shared.sum() - shared[holder] < 0.25 * SHARED * len(cells)
-            if not (alone and claim.log_odds + advantage(cells, kept[holder]) > claims[holder].log_odds):
+            if not (alone and claim.log_odds + advantage(claim, claims[holder]) > claims[holder].log_odds):
                 continue
             owners[owners == holder] = -1
-            del kept[holder]
-        kept[place], owners[cells[owners[cells] < 0]] = cells, place
-    return list(kept)
+            kept.remove(holder)
+        owners[cells[owners[cells] < 0]] = place
+        kept.append(place)
+    return kept
 
 
 def contest(context: Context, rows: Rows, log_odds: Array) -> list[int]:

@@ -72,9 +72,18 @@ def nudge(context: Context, rows: Rows) -> dict[str, Array]:
 
 @generator(NUDGED, needs=["previous"])
 def previous_poses(context: Context) -> dict[str, Array]:
-    """The poses of the frame before, each also nudged from a little to every side."""
-    diameter = context.model.diameter
-    shifts = np.r_[np.zeros((1, 3)), np.eye(3), -np.eye(3)] * 0.15 * diameter
+    """The given poses, each also nudged from a little to every side."""
+    return scored(*_caught_up(context))
+
+
+@generator(POSE, needs=["previous"])
+def follow(context: Context) -> dict[str, Array]:
+    """The poses of the frame before and their alternatives, settled where they now are."""
+    return scored(*settled(context, _caught_up(context)[0]))
+
+
+def _caught_up(context: Context) -> tuple[Array, Array]:
+    shifts = np.r_[np.zeros((1, 3)), np.eye(3), -np.eye(3)] * 0.15 * context.model.diameter
     starts = context.previous[:, None].repeat(len(shifts), 1)
     starts[..., :3, 3] += shifts
     poses, scores = nudged(context, starts.reshape(-1, 4, 4))
@@ -82,7 +91,7 @@ def previous_poses(context: Context) -> dict[str, Array]:
     best = (scores + 0.05 * (np.arange(len(shifts)) == 0)).argmax(1) + len(shifts) * np.arange(len(starts))
     if context.mask is not None:
         best = best[[layout_of(context).free[cells_of(context, pose)].any() for pose in poses[best]]]
-    return scored(poses[best], scores.ravel()[best])
+    return poses[best], scores.ravel()[best]
 
 
 @generator(FITTED, inputs=[NUDGED])
@@ -144,7 +153,9 @@ def _unlike(
     return chosen[:count]
 
 
-def distinct_selector(level: str, keeps: tuple[int, ...]) -> Selector:
+def distinct_selector(level: str, keeps: tuple[int, ...], most: int) -> Selector:
+    """It passes up to `most` times the largest of its `keeps`, for a crowd's sake."""
+
     @selector(level, name=f"distinct {level}s", keeps=keeps)
     def distinct(context: Context, rows: Rows) -> Array:
         """The best poses that the priors allow, passing over any that is close to a better one."""
@@ -154,7 +165,7 @@ def distinct_selector(level: str, keeps: tuple[int, ...]) -> Selector:
             context.admits(poses),
             context.target.equivalents,
             context.model.diameter,
-            3 * max(keeps) + 2 * len(context.previous),
+            most * max(keeps) + 2 * len(context.previous),
         )
 
     return distinct

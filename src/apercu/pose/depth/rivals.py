@@ -11,10 +11,11 @@ from apercu.engine.graph import Choice, Feature, Gate, Step
 from apercu.engine.runner import Search
 from apercu.engine.sources import generator
 from apercu.engine.store import Rows
-from apercu.pose.depth.contest import SHARED, advantage, cell_grid, cells_of
+from apercu.pose.depth.contest import SHARED, cell_grid, cells_of
+from apercu.pose.depth.duel import advantage
 from apercu.pose.depth.levels import FITTED, NUDGED, POSE, ROUGH
 from apercu.pose.depth.scene import layout_of, stride_of
-from apercu.pose.sense import View
+from apercu.pose.sense import Claim, View
 
 if TYPE_CHECKING:
     from apercu.pose.skill import Skill
@@ -66,8 +67,9 @@ def _outdone(context: Context, row: Rows, log_odds: float) -> bool:
         graph = replace(rival.strategy.graph, steps=steps, routes=routes)
         for rows, odds in Search(graph, rival.subject.catalog, own).survey():
             if odds.max() > 0:
-                theirs = cells_of(own, rows["pose"][odds.argmax()], stride)
-                taken[theirs] |= _merit(own, rows, odds)[odds.argmax()] + advantage(theirs, cells) > merit
+                best = Claim(own, rows["pose"][odds.argmax()], _merit(own, rows, odds)[odds.argmax()])
+                wins = best.log_odds + advantage(best, Claim(context, row["pose"][0], merit)) > merit
+                taken[cells_of(own, best.pose, stride)] |= wins
         if np.count_nonzero(taken[cells]) > SHARED * len(cells):
             return True
     return False

@@ -15,6 +15,7 @@ from apercu.pose.depth.paint import hue_density, tones_of
 
 PIXELS = 320 * 240  # of the image that is searched, unless the object would be too small in it
 LEAST_PIXELS = 13  # across the square that has the area of an object's outline
+CLEAN, CLEAN_PIXELS = 0.007, 32  # under that noise, in diameters, finer pixels tell more
 WIDE = 1.25  # diameters; a flat patch with a longer diagonal is background
 _SIZE_STEP = 1.3  # that width is rounded up to a power of this, so that objects share the work
 
@@ -63,8 +64,10 @@ def tones(context: Context, stride: int) -> tuple[Array, Array]:
 @setup
 def stride_of(context: Context) -> int:
     stride = max(round(np.sqrt(context.depth.size / PIXELS)), 1)
-    across = np.sqrt(context.target.area) * context.camera.fx / noise(context)[1]
-    while stride > 1 and across < LEAST_PIXELS * stride:
+    level, median_depth = noise(context)
+    across = np.sqrt(context.target.area) * context.camera.fx / median_depth
+    clean = level * median_depth**2 < CLEAN * context.model.diameter
+    while stride > 1 and across < (CLEAN_PIXELS if clean else LEAST_PIXELS) * stride:
         stride //= 2
     return stride
 

@@ -11,12 +11,14 @@ from apercu.archive.document import Document
 from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.engine.sources import Catalog, Trust
+from apercu.engine.store import Rows
 from apercu.geometry.camera import Camera
 from apercu.geometry.frame import Frame
 from apercu.geometry.mesh import Mesh
 from apercu.geometry.poses import moved
 from apercu.pose.depth import refinement, segments
-from apercu.pose.depth.contest import advantage, cells_of, contest, winners
+from apercu.pose.depth.contest import contest, winners
+from apercu.pose.depth.duel import advantage, look_alike
 from apercu.pose.depth.levels import FITTED, NUDGED, POSE, ROUGH
 from apercu.pose.depth.paint import mesh_colors, painted_mesh, seen_colors
 from apercu.pose.depth.pair_sampling import point_pairs
@@ -24,7 +26,7 @@ from apercu.pose.depth.polish import polished
 from apercu.pose.depth.rivals import hear_rivals
 from apercu.pose.depth.sides import polish
 from apercu.pose.depth.target import Target, shape_look
-from apercu.pose.depth.verifiers import VERIFIERS
+from apercu.pose.depth.verifiers import VERIFIERS, told_by_surroundings
 from apercu.pose.model import Model
 from apercu.pose.sense import Claim, Sense, Sighting, View
 
@@ -51,20 +53,21 @@ class DepthSense(Sense):
             segments.resting_poses,
             point_pairs,
             refinement.previous_poses,
+            refinement.follow,
             refinement.nudge,
             refinement.settle,
             refinement.turn_over,
-            refinement.distinct_selector(ROUGH, (4, 8, 16, 32, 48)),
-            refinement.distinct_selector(NUDGED, (2, 3, 5, 8)),
-            refinement.distinct_selector(FITTED, (1, 2, 3)),
-            refinement.distinct_selector(POSE, (4, 8)),
+            refinement.distinct_selector(ROUGH, (4, 8, 16, 32, 48), 3),
+            refinement.distinct_selector(NUDGED, (2, 3, 5, 8), 6),
+            refinement.distinct_selector(FITTED, (1, 2, 3), 6),
+            refinement.distinct_selector(POSE, (4, 8), 8),
             *VERIFIERS,
         ),
         contest,
         finish=(hear_rivals, polish),
         trust=Trust(absence=0.4, real=3, gain=0.4, accept=-1.2, stop=4),
     )
-    tracker = refinement.previous_poses.name
+    tracker, follower = refinement.previous_poses.name, refinement.follow.name
     same_place = 0.7
     rehearsals = 96
 
@@ -127,8 +130,9 @@ class DepthSense(Sense):
     def contest(self, claims: Sequence[Claim]) -> list[int]:
         return winners(claims)
 
-    def advantage(self, context: Context, pose: Array, other: Array) -> float:
-        return advantage(cells_of(context, pose), cells_of(context, other))
+    def advantage(self, context: Context, pair: Rows, lead: float) -> float:
+        claims = [Claim(context, pose, 0) for pose in pair["pose"]]
+        return advantage(*claims) + look_alike(*claims) * (told_by_surroundings(context, pair) - lead)
 
     def disagreement(self, context: Context, pose: Array) -> Array:
         return polished(context, refinement.settled(context, pose[None])[0][0]).pose

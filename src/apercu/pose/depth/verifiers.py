@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.engine.sources import Measure, Verifier, verifier
@@ -9,8 +11,9 @@ from apercu.engine.store import Rows
 from apercu.geometry.icp import POINTS
 from apercu.pose.depth import color, cues
 from apercu.pose.depth.detail import DETAIL, details_of
+from apercu.pose.depth.judgement import correction
 from apercu.pose.depth.levels import FINE_SLACK, FITTED, GLANCE, NUDGED, POSE, ROUGH, ROUGH_SLACK
-from apercu.pose.depth.scene import scene_of
+from apercu.pose.depth.scene import layout, scene_of
 
 # Each object's verdict starts from these, as `tools/fit_depth_priors.py` fits them to many objects' renders.
 # Renders flatter colour's pattern and undersell its hues, so the colours' weights are set by judgement.
@@ -22,6 +25,10 @@ PRIOR_WEIGHTS = {
     **{"bent": 2.2, "cornered": 1.9, "outlined": 1.1, "overrun": -3.0, "scant": -6, "noisy": -3},
     **{"palette": 1.5, "hue": 4, "print": 4.5, "blended": -5},
 }
+HOPELESS = -6.0  # log-odds under which a pose gets no second look
+_FIRST_WEIGHTS = np.array(
+    [PRIOR_WEIGHTS[name] for name in cues.SURFACE + cues.OUTLINE + cues.SUPPORT + DETAIL]
+)
 _GROUPS = {"surface": cues.SURFACE, "outline": cues.OUTLINE, "support": cues.SUPPORT}
 
 
@@ -80,6 +87,31 @@ def detail(context: Context, rows: Rows) -> Array:
     return details_of(context.target.aspects, scene, rows["pose"], cues.scratch_for(scene))
 
 
+@verifier(POSE, measures=[Measure("second look", 1, 0.15)], essential=True)
+def second_look(context: Context, rows: Rows) -> Array:
+    """The log-odds to add, once the model has been drawn over the depth and compared pixel by pixel."""
+    first = first_look(context, rows["pose"])
+    log_odds = first @ _FIRST_WEIGHTS + BIAS
+    change, worth = np.zeros(len(rows)), log_odds > HOPELESS
+    if worth.any():
+        change[worth] = correction(context, rows["pose"][worth], first[worth], log_odds[worth])
+    return change
+
+
+def first_look(context: Context, poses: Array) -> Array:
+    """Every cue of shape, with no part of the scene set aside as already explained."""
+    scene, aspects = layout(context).scene, context.target.aspects
+    scratch = cues.scratch_for(scene)
+    groups = (cues.cues_of(aspects, scene, poses, n, POINTS, FINE_SLACK, scratch) for n in range(3))
+    return np.concatenate((sum(groups), details_of(aspects, scene, poses, scratch)), 1)
+
+
+def told_by_surroundings(context: Context, pair: Rows) -> float:
+    """Log-odds for the first of two judged poses, from their support and their paint alone."""
+    names = cues.SUPPORT + color.PAINT * (paint.needs <= context.offers)
+    return sum(PRIOR_WEIGHTS[name] * float(np.subtract(*pair[name])) for name in names)
+
+
 VERIFIERS = (
     *(_score_verifier(level) for level in (ROUGH, NUDGED, FITTED)),
     *(_cue_verifier(group, ROUGH, GLANCE, ROUGH_SLACK) for group in ("surface", "outline")),
@@ -87,4 +119,5 @@ VERIFIERS = (
     detail,
     paint,
     outline_color,
+    second_look,
 )

@@ -29,7 +29,7 @@ class PhotoSense(Sense):
         (polish_in_the_photo,),
         trust=Trust(bias=0.4, stop=5.0),  # real clutter is worse than any that is made up
     )
-    tracker = judging.previous_poses.name
+    tracker = follower = judging.previous_poses.name
     rehearsals = 16
 
     def study(self, model: Model, sightings: Sequence[Sighting]) -> Document:

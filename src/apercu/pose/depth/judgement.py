@@ -1,0 +1,43 @@
+"""A small network that weighs all the cues of a pose together. `tools/learn_second_look.py` trains it.
+
+It has seen only renders of generated solids, so its say shrinks as the depth gets noisier and less like them.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from apercu.arrays import Array
+from apercu.engine.context import Context
+from apercu.pose.depth.inspection import inspected
+from apercu.pose.depth.overlay import overlay_of
+
+WEIGHTS = Path(__file__).with_name("judgement.npz")
+NOISE, SAY = (0.005, 0.012), (0.85, 0.35)  # its share of the log-odds, at two noises in diameters
+_FEW_RIGHT = 1.0  # log-odds that it loses to the wrong poses' outnumbering the right ones in training
+
+
+@cache
+def _layers() -> list[tuple[Array, Array]]:
+    with np.load(WEIGHTS) as saved:
+        return [(saved[f"weights {n}"], saved[f"biases {n}"]) for n in range(len(saved.files) // 2)]
+
+
+def say_at(noise: Any) -> Any:
+    return np.interp(noise, NOISE, SAY)
+
+
+def all_cues(context: Context, poses: Array, first: Array) -> Array:
+    diameter, area = context.model.diameter, context.target.area
+    return np.concatenate((first, [inspected(overlay_of(context, p), diameter, area) for p in poses]), 1)
+
+
+def correction(context: Context, poses: Array, first: Array, log_odds: Array) -> Array:
+    """What to add to the `log_odds` that the cues of the `first` look gave."""
+    values = all_cues(context, poses, first)
+    for number, (weights, biases) in enumerate(_layers()):
+        values = (np.maximum(values, 0) if number else values) @ weights + biases
+    noise = [overlay_of(context, pose).noise / context.model.diameter for pose in poses]
+    return say_at(noise) * (values[:, 0] + _FEW_RIGHT - log_odds)
