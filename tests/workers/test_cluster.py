@@ -23,6 +23,7 @@ from apercu.workflows.demo_scenes import CLASSES, painted_streets
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 KINDS = ["plane", "tank"]
+KILLED = 77  # a status
 
 
 class Cluster:
@@ -100,23 +101,27 @@ def hypotheses(folder):
 
 
 def test_a_worker_killed_while_exploring_loses_no_hypothesis(cluster, client, tmp_path, monkeypatch):
-    monkeypatch.setattr(sense_named("depth"), "rehearsals", 16)
-    doomed, held = cluster.add_worker(), []
+    monkeypatch.setattr(sense_named("depth"), "rehearsals", 8)
+    cluster.add_worker()
     client.wait_for_workers(2, timeout=120)
+    tally, caller = tmp_path / "calls", os.getpid()
 
-    def kill_midway(stage, done, total):
-        if stage.startswith("exploring") and done == 3:
-            pids = client.run(os.getpid)
-            held.extend(task for worker, tasks in client.processing().items() for task in tasks
-                        if pids[worker] == doomed.pid)  # fmt: skip
-            doomed.kill()
+    @apercu.pose_generator()
+    def fatal(frame, name, mesh):
+        """Ends the worker that makes the sixth call, in the middle of its case."""
+        with tally.open("ab", buffering=0) as calls:
+            calls.write(b".")
+            if calls.tell() == 6 and os.getpid() != caller:
+                os._exit(KILLED)
 
     with dask_workers(cluster.address) as executor, ThreadPoolExecutor(1) as serial:
-        options = {"executor": executor, "progress": kill_midway}
-        locator = apercu.Locator.learn({"part": bracket()}, records=tmp_path / "there", **options)
-        apercu.Locator.learn({"part": bracket()}, records=tmp_path / "here", executor=serial)
+        for place, workers in {"there": executor, "here": serial}.items():
+            apercu.Locator.learn(
+                {"part": bracket()}, sources=[fatal], records=tmp_path / place, executor=workers
+            )
 
-    assert doomed.wait(10) and locator.strategy("part").validation.rendered_cases > 8
+    assert [process.poll() for process in cluster.processes].count(KILLED) == 1
+    assert sum(len(made["case"]) for made in hypotheses(tmp_path / "here")) > 100
     np.testing.assert_equal(hypotheses(tmp_path / "there"), hypotheses(tmp_path / "here"))
 
 

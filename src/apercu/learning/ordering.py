@@ -116,10 +116,8 @@ class Planner:
         )
         candidates = [attempt for route in routes or uniform[-1:] for attempt in replay.attempts(route)]
         solved, wrong, _ = self.tally((*candidates, *tail), Halt(np.inf))
-        self.needed, self.wrong_allowed = (
-            min(self.needed, solved - solved // 50),
-            max(self.wrong_allowed, wrong),
-        )
+        self.needed = min(self.needed, solved - solved // 50)
+        self.wrong_allowed = max(self.wrong_allowed, wrong)
 
         def completed(leading: tuple[Attempt, ...], halt: Halt) -> Plan:
             return Plan(tuple(dict.fromkeys((*leading, *tail))) or tuple(candidates[:1]), halt)

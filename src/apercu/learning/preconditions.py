@@ -102,7 +102,7 @@ class Preconditions:
             name, keep, firsts = option
             lost = (made.ranks[name][firsts] >= keep).sum() / max(len(firsts), 1)
             reads = self.record.catalog.selectors[name].reads if name else ()
-            choosing = sum(self.record.price(each, made.rows_out).sum() for each in (name, *reads))
+            choosing = sum(self.record.price(called, made.rows_out).sum() for called in (name, *reads))
             onward = self._onward(literal.link, per_call(made, made.ranks[name] < keep), set(reads))
             return max(lost, 1 - coverage), choosing + onward
 
@@ -143,10 +143,8 @@ class Preconditions:
                 right, real = column[known], column[known[self.record.real[made.case[known]]]]
                 low, middle, high = np.quantile(right, [(1 - coverage) / 2, 0.5, (1 + coverage) / 2])
                 if len(real):  # renders may not speak for a real sensor
-                    low, high = (
-                        min(low, np.quantile(real, 1 - coverage)),
-                        max(high, np.quantile(real, coverage)),
-                    )
+                    low = min(low, np.quantile(real, 1 - coverage))
+                    high = max(high, np.quantile(real, coverage))
                 margin = MARGIN * right.std() + 1e-6 * (1 + abs(middle))
                 low, high = low - margin, high + margin
                 below, above = (column[rows] < low).sum(), (column[rows] > high).sum()

@@ -84,6 +84,7 @@ class Replay:
 
         for link in record.lineage(goal):
             made, name = record.yields[link], record.links[link].generator
+            upstream = frozenset(literal for literal in route if literal.link in record.lineage(link))
             live[link], called = np.ones(len(made.case), bool), np.ones(made.seconds.shape, bool)
             rows_in, spent = np.zeros(made.seconds.shape), np.zeros(made.seconds.shape)
             for condition, parents in zip(
@@ -93,7 +94,6 @@ class Replay:
                 counts = per_call(record.yields[condition.source], passed)
                 live[link] &= True if parents is None else passed[parents]
                 called, rows_in = called & (counts > 0), rows_in + counts
-                upstream = frozenset(literal for literal in route if literal.link in record.lineage(link))
                 costs.append((upstream | {("gate", condition.source)}, seconds))
             live[link] &= called[made.case, made.batch]
             scale = record.price(name, rows_in) / (record.price(name, made.rows_in) + 1e-12)
@@ -101,9 +101,7 @@ class Replay:
             rows_out[link] = (
                 called * made.rows_out * np.where(made.rows_in > 0, rows_in / (made.rows_in + 1e-9), 1)
             )
-            costs.append(
-                (frozenset(literal for literal in route if literal.link in record.lineage(link)), spent)
-            )
+            costs.append((upstream, spent))
             sources.add(name)
 
         made = record.yields[goal]
@@ -115,10 +113,8 @@ class Replay:
 
         rows = np.flatnonzero(judged)
         rows = rows[np.argsort(self.log_odds[goal][rows], kind="stable")]  # so that the best is written last
-        best, truth = (
-            np.full(made.seconds.shape, -np.inf),
-            np.full(made.seconds.shape, Truth.UNKNOWN, np.int8),
-        )
+        best = np.full(made.seconds.shape, -np.inf)
+        truth = np.full(made.seconds.shape, Truth.UNKNOWN, np.int8)
         best[made.case[rows], made.batch[rows]] = self.log_odds[goal][rows]
         truth[made.case[rows], made.batch[rows]] = made.truth[rows]
         attempts = []
@@ -153,10 +149,8 @@ class Replay:
         )
         payer = np.repeat(np.arange(len(attempts)), [len(attempt.expenses) for attempt in attempts])[first]
         best = np.where(running, log_odds, -np.inf).argmax(0), np.arange(len(self.accept))
-        answered, truth = (
-            log_odds[best] >= self.accept,
-            np.array([attempt.truth for attempt in attempts])[best],
-        )
+        answered = log_odds[best] >= self.accept
+        truth = np.array([attempt.truth for attempt in attempts])[best]
         return Outcome(
             (self._stacked[expenses] * running[payer]).sum(0),
             answered & (truth == Truth.RIGHT),

@@ -61,12 +61,10 @@ class _Draft:
     """One screen being learned, from the goal rows of its record whose truth is known."""
 
     def __init__(self, record: Record, imposed: Sequence[str] | None, sharers: int) -> None:
-        self.record, self.imposed, self.sharers, links = (
-            record,
-            imposed is not None,
-            sharers,
-            record.goal_links,
-        )
+        self.record = record
+        self.imposed = imposed is not None
+        self.sharers = sharers
+        links = record.goal_links
         offered = [source for name, source in record.catalog.verifiers.items() if name not in record.failures]
         (self.prior,) = (source.name for source in offered if source.essential)
         truth = np.concatenate([record.yields[link].truth for link in links])
@@ -171,25 +169,23 @@ def learn_screens(
     records: Sequence[Record],
     prior_seconds: float,
     imposed: Sequence[Sequence[str] | None] = (),
-    each: Callable[..., Iterable[Any]] = map,
+    mapper: Callable[..., Iterable[Any]] = map,
 ) -> list[Screen]:
     """A screen for each of several goals, explored with one catalog, that will run on the same cases.
 
     They share the cost of set-ups, and one with few rows borrows from what a verifier does for the others.
     Costs count as shares of `prior_seconds`, a case's time so far, so the computer's speed does not matter.
-    A goal's `imposed` verifiers are called on all its rows, unweighed. `each` may be an executor's `map`.
+    A goal's `imposed` verifiers are called on all its rows, unweighed. `mapper` may be an executor's `map`.
     """
     drafts = [_Draft(record, given, len(records)) for record, given in zip_longest(records, imposed)]
-    free, worth = (
-        [draft for draft in drafts if not draft.imposed and draft.right.any()],
-        WORTH / prior_seconds,
-    )
+    free = [draft for draft in drafts if not draft.imposed and draft.right.any()]
+    worth = WORTH / prior_seconds
     names = sorted({name for draft in free for name in draft.chosen})
     for name in sorted(names, key=lambda name: -sum(draft.seconds(name) for draft in free)):
         trying = [draft for draft in free if name in draft.chosen]
-        estimates = np.array(list(each(partial(_Draft.gain, verifier=name), trying)))
+        estimates = np.array(list(mapper(partial(_Draft.gain, verifier=name), trying)))
         for draft, gain in zip(trying, _pooled(*estimates.T).tolist(), strict=True):
             draft.gains[name] = gain
             if gain < LEAST_GAIN + worth * draft.seconds(name, draft.without(name)):
                 draft.chosen = draft.without(name)
-    return list(each(partial(_Draft.finished, worth=worth), drafts))
+    return list(mapper(partial(_Draft.finished, worth=worth), drafts))

@@ -99,12 +99,12 @@ def _tried(record: Record, recall: float, wrong: float, objective: Objective, tr
     )
 
 
-def _early_lessons(record: Record) -> list[Array]:
+def _small_training_sets(record: Record) -> list[Array]:
     """The training cases of the learning curve's first points."""
     groups = np.unique(record.groups, return_inverse=True)[1]
     order = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
-    lessons = (order < (groups.max() + 1) // share for share in (16, 4))
-    return [train for train in lessons if (train & record.present).any() and (~train & record.present).any()]
+    subsets = (order < (groups.max() + 1) // share for share in (16, 4))
+    return [train for train in subsets if (train & record.present).any() and (~train & record.present).any()]
 
 
 def _validation(
@@ -151,22 +151,20 @@ def learn_strategy(
     recall: float = 0.95,
     wrong: float = 0.02,
     objective: Objective = "cost",
-    each: Callable[..., Iterable[Any]] = map,
+    mapper: Callable[..., Iterable[Any]] = map,
 ) -> Strategy:
     """The cheapest graph that reaches `recall`, or failing that the best; its `validation` says which.
 
-    It is fitted to all the cases, to each fold's and to a few. `each` may share those fits out.
+    It is fitted to all the cases, to each fold's and to a few. `mapper` may share those fits out.
     """
     if not working_links(record):
         raised = "".join(f"; '{source}' failed ({cause})" for source, cause in record.failures.items())
         raise InputError(f"no chain of generators leads to the level '{record.catalog.goal}'{raised}")
     everything, present = np.ones(len(record.names), bool), record.present
-    folds, early = (
-        [cases for cases in folds_of(record, everything) if not cases.all()],
-        _early_lessons(record),
-    )
-    lessons = [everything, *(~held_out for held_out in folds), *early]
-    final, *trials = each(partial(_tried, record, recall, wrong, objective), lessons)
+    folds = [cases for cases in folds_of(record, everything) if not cases.all()]
+    early = _small_training_sets(record)
+    training_sets = [everything, *(~held_out for held_out in folds), *early]
+    final, *trials = mapper(partial(_tried, record, recall, wrong, objective), training_sets)
 
     validation = _validation(record, final, zip(folds, trials, strict=False), recall, wrong)
     curve = [

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from threading import Lock
 from typing import Any
 
@@ -29,9 +30,7 @@ from apercu.threads import Progress
 from apercu.workers import each, worker_count
 
 Mapper = Callable[..., Iterable[Any]]  # like `map`
-MOST_SHARED = (
-    3  # objects whose cases are shared out; with more, each worker is better off with one of its own
-)
+MOST_SHARED = 3  # a quarter of a shared skill's time is serial, so more are sooner learned side by side
 _warming = Lock()
 
 
@@ -46,6 +45,17 @@ class _Lesson:
 
     def studied(self) -> Subject:
         return replace(self.subject, look=self.subject.sense.study(self.subject.model, self.sightings))
+
+
+@dataclass(frozen=True, eq=False)
+class _Learned:
+    """What a worker hands back of a lesson."""
+
+    look: Document
+    strategy: Strategy
+    notes: list[str]
+    file: str | None
+    record: Record | None  # only if the caller must write it, since it is large
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,25 +75,19 @@ class Course:
         executor: Executor | None,
         progress: Progress | None,
     ) -> list[Skill]:
-        """Threads share out each object's cases. So do processes, unless each can have whole objects."""
-        together = isinstance(executor, ThreadPoolExecutor | None) or (
-            len(models) <= min(worker_count(executor) // 2, MOST_SHARED)
-        )
-        shapes = each(
-            _model_of,
-            models.values(),
-            models,
-            map(symmetries.get, models),
-            read=as_metric_shape,
-            executor=None if together else executor,
-        )
+        declared = map(symmetries.get, models)
         subjects = [
             Subject(model, sense_name, {}, self.extras)
-            for model in shapes
+            for model in each(
+                _model_of, models.values(), models, declared, read=as_metric_shape, executor=executor
+            )
             for sense_name in self._senses_for(model)
         ]
-        skills = []
-        for skill, notes in (self._together if together else self._apart)(subjects, executor, progress):
+        split, skills = len(subjects) - _shared_count(len(subjects), executor), []
+        for skill, notes in chain(
+            self._side_by_side(subjects[:split], executor, progress) if split else (),
+            self._in_turn(subjects[split:], executor, progress),
+        ):
             skills.append(skill)
             for note in notes:
                 warnings.warn(note, ApercuWarning, stacklevel=3)
@@ -96,7 +100,7 @@ class Course:
         cases = [*sightings, *range(subject.sense.rehearsals)]
         return compile_record(subject.catalog, mapper(_Visitor(subject, self.goal), cases))
 
-    def _together(
+    def _in_turn(
         self, subjects: list[Subject], executor: Executor | None, progress: Progress | None
     ) -> Iterator[tuple[Skill, list[str]]]:
         """One skill after another, each by all the workers."""
@@ -111,7 +115,7 @@ class Course:
             strategy = self._strategy(record, partial(shared, stage=f"planning {subject.model.name}"))
             yield Skill(subject, strategy), strategy.notes + self._doubts(subject, lesson.sightings)
 
-    def _apart(
+    def _side_by_side(
         self, subjects: list[Subject], executor: Executor | None, progress: Progress | None
     ) -> Iterator[tuple[Skill, list[str]]]:
         """Each skill by one worker, which is sent only the examples that it needs."""
@@ -119,23 +123,18 @@ class Course:
         results = each(
             alone, lessons, executor=executor, progress=progress, stage="learning", total=len(subjects)
         )
-        for (look, strategy, notes, unsaved), subject in zip(results, subjects, strict=True):
-            for file, record in unsaved.items():
-                write_record(file, record)
-            yield Skill(replace(subject, look=look), strategy), notes
+        for done, subject in zip(results, subjects, strict=True):
+            if done.file and done.record:
+                write_record(done.file, done.record)
+            yield Skill(replace(subject, look=done.look), done.strategy), done.notes
 
-    def _alone(self, lesson: _Lesson) -> tuple[Document, Strategy, list[str], dict[str, Record]]:
-        """The look, the strategy, its notes, and the record if that is for the caller to write."""
+    def _alone(self, lesson: _Lesson) -> _Learned:
         subject = lesson.studied()
         record = lesson.record or self.explore(subject, lesson.sightings)
         strategy = self._strategy(record)
         notes = strategy.notes + self._doubts(subject, lesson.sightings)
-        return (
-            subject.look,
-            strategy,
-            notes,
-            {lesson.file: record} if lesson.file and not lesson.record else {},
-        )
+        is_unsaved = lesson.file and not lesson.record
+        return _Learned(subject.look, strategy, notes, lesson.file, record if is_unsaved else None)
 
     def _lesson(self, subject: Subject) -> _Lesson:
         sightings = sightings_of(subject.model, subject.sense_name, self.examples)
@@ -143,7 +142,7 @@ class Course:
         return _Lesson(subject, sightings, file, read_record(file, subject.catalog) if file else None)
 
     def _strategy(self, record: Record, mapper: Mapper = map) -> Strategy:
-        return learn_strategy(record, recall=self.goal.recall, wrong=self.goal.wrong, each=mapper)
+        return learn_strategy(record, recall=self.goal.recall, wrong=self.goal.wrong, mapper=mapper)
 
     def _senses_for(self, model: Model) -> list[str]:
         default = ["depth"] * bool(len(model.mesh.faces)) + ["photo"] * bool(len(model.mesh.edges))
@@ -169,6 +168,19 @@ class Course:
             f"the goal is finer than the annotations of '{subject.model.name}' agree with the depth: they "
             f"are about {np.median(strains):.1f} times its tolerance apart; loosen the goal or mend the poses"
         ]
+
+
+def _shared_count(skills: int, executor: Executor | None) -> int:
+    """How many of the last skills are each shared among all the workers.
+
+    Threads share all, which keeps one object in memory at a time. Processes take whole skills, which needs
+    the least sending, but for a last few that would leave most of them idle.
+    """
+    if executor is None or isinstance(executor, ThreadPoolExecutor):
+        return skills
+    workers = worker_count(executor)
+    left_over = skills % workers
+    return left_over if left_over <= min(workers // 2, MOST_SHARED) else 0
 
 
 def _model_of(shape: Any, name: str, symmetry: Symmetry | None) -> Model:

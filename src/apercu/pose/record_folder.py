@@ -21,12 +21,14 @@ ENDING = ".record"
 def record_file(folder: PathLike, subject: Subject, sightings: Sequence[Sighting], goal: Goal) -> str:
     """The subject need not have its look yet, since that follows from the model and the sightings."""
     model = subject.model
-    facts = subject.sense_name, subject.catalog.versions, goal.tolerances, str(model.symmetry)
+    facts = model.name, subject.sense_name, subject.catalog.versions, goal.tolerances, str(model.symmetry)
     digest = hashlib.sha256(repr((facts, [(s.name, s.group, s.complete) for s in sightings])).encode())
     arrays = [*model.mesh.to_document().values(), model.symmetry.discrete]
-    for s in sightings:
-        arrays += [s.poses, s.frame.depth, s.frame.color, s.frame.cloud and s.frame.cloud.points]
-        arrays += [s.frame.camera and s.frame.camera.matrix]
+    for sighting in sightings:
+        arrays += [sighting.poses, sighting.frame.second_from_camera]
+        for frame in filter(None, (sighting.frame, sighting.frame.second)):
+            arrays += [frame.depth, frame.color, frame.cloud and frame.cloud.points]
+            arrays += [frame.camera and frame.camera.matrix]
     for array in (array for array in arrays if array is not None):
         digest.update(np.ascontiguousarray(array).tobytes())
     try:

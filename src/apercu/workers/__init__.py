@@ -1,5 +1,6 @@
 """One piece of work on many items: on threads, or on any executor's processes and machines."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -7,15 +8,15 @@ from operator import length_hint
 from typing import Any, TypeVar
 
 from apercu.errors import InputError
-from apercu.threads import MAX_WORKERS, Progress, serial_libraries, thread_pool
+from apercu.threads import Progress, serial_libraries, thread_pool
 from apercu.workers.remote import Row, dispatched
 
 Result = TypeVar("Result")
 
 
-def worker_count(executor: Executor | None) -> int:
-    """`Executor` does not say. Those of the standard library keep it here, and a cluster counts as many."""
-    return getattr(executor, "_max_workers", MAX_WORKERS)
+def worker_count(executor: Executor) -> int:
+    """`Executor` does not say. The standard library's keep it here, and a cluster counts as endless."""
+    return getattr(executor, "_max_workers", sys.maxsize)
 
 
 def each(
