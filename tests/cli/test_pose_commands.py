@@ -131,7 +131,7 @@ def test_earlier_answers_are_tracked_through_a_move_of_the_camera(run, bench):
     Path("before.json").write_text(json.dumps(records))
     answers = run(f"{LOCATE} --previous before.json --world-from-camera pose.txt --json")
     assert sorted(planted(answers, bench[1])) == [0, 1, 2]
-    assert {answer["evidence"]["route"][0] for answer in answers} == {sense_named("depth").tracker}
+    assert {answer["evidence"]["route"][0] for answer in answers} == {sense_named("depth").follower}
     assert run.err.count("lost: bracket") == 1
 
 
@@ -145,6 +145,58 @@ def test_colour_from_another_camera_is_aligned(run, bench):
     assert "960x540" in run.err and "480x270" in run.err
     answers = run(f"{LOCATE} --color small.png --color-camera small.json --color-from-depth pose.txt --json")
     assert sorted(planted(answers, bench[1])) == [0, 1, 2]
+
+
+def test_a_second_photo_reaches_the_search_with_its_pose(run, bench, monkeypatch):
+    frames, rig = [], pose_from(np.eye(3), (-0.1, 0, 0))
+    monkeypatch.setattr(
+        apercu.Locator, "locate", lambda _, frame, **__: frames.append(frame) or apercu.Findings()
+    )
+    write_png("right.png", bench[0].color[::-1])
+    np.savetxt("rig.txt", rig)
+    second = "--second right.png --second-from-camera rig.txt"
+    run(f"locate b.apercu --color color.png --camera camera.json {second}")
+    (frame,) = frames
+    assert np.array_equal(frame.color, bench[0].color) and np.array_equal(
+        frame.second.color, bench[0].color[::-1]
+    )
+    assert frame.second.camera == frame.camera and np.allclose(frame.second_from_camera, rig)
+
+
+@pytest.fixture
+def folders(run):
+    """Two frames, of which only the second shows anything, with the camera's pose in each."""
+    for folder in ("depths", "poses", "out"):
+        Path(folder).mkdir()
+    write_png("depths/shot 9.png", np.full((540, 960), 9000, np.uint16))
+    shutil.copy("depth.png", "depths/shot 10.PNG")
+    Path("depths/Thumbs.db").write_text("no frame")
+    np.savetxt("poses/shot 9.txt", np.eye(4))
+    np.save("poses/Shot 10.npy", pose_from(np.eye(3), (1, 2, 3)))
+    return "locate b.apercu --depth depths --camera camera.json --depth-scale 0.0001"
+
+
+def test_the_files_of_folders_are_paired_by_name_and_counted_in_order(run, folders, bench):
+    empty, full = run(f"{folders} --world-from-camera poses --overlay out --json")
+    assert (Path(empty["file"]).name, empty["found"]) == ("shot 9.png", [])
+    truths = pose_from(np.eye(3), (1, 2, 3)) @ bench[1]
+    assert sorted(planted(full["found"], truths, "world_from_model")) == [0, 1, 2]
+    assert sorted(file.name for file in Path("out").iterdir()) == ["shot 10.png", "shot 9.png"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--color out", "has no file named shot 9"),
+        ("--color color.png", "color.png: is one file"),
+        ("--overlay depths", "also an input"),
+        ("--overlay o.png", "not a folder"),
+        ("--previous before.json", "--previous is for one frame"),
+    ],
+)
+def test_folders_that_do_not_match_are_refused(run, folders, options, cause):
+    run(f"{folders} {options}", 2)
+    assert cause in run.err
 
 
 def test_a_unit_mistake_is_one_plain_warning(run):
@@ -198,7 +250,7 @@ def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
 
 def test_the_demo_spares_users_files_and_its_next_command_works(run, bracket_locator, bench, monkeypatch):
     monkeypatch.setattr(apercu.Locator, "learn", lambda *_, **__: bracket_locator)
-    monkeypatch.setattr("apercu.workflows.demo.workbench", lambda _: bench)
+    monkeypatch.setattr("apercu.workflows.demo_pose.workbench", lambda _: bench)
     Path("apercu-demo").mkdir()
     Path("apercu-demo/camera.json").write_text("mine")
     report = run("demo --json")
@@ -238,6 +290,21 @@ def test_learn_pose_learns_from_a_bop_folder_with_its_examples_and_symmetries(ru
     assert (learned["name"], learned["symmetry"]) == ("obj_000004", "continuous about z")
     assert learned["validation"]["real_cases"] == 2
     assert apercu.load("can.apercu").models["obj_000004"].diameter == pytest.approx(can.diameter, rel=0.01)
+
+
+def test_an_interrupted_learn_resumes_and_then_tidies_up(run, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    command = "learn pose part.ply --units mm --threads 1 -o new.apercu"
+    monkeypatch.setattr(sense_named("depth"), "rehearsals", 4)
+    with monkeypatch.context() as patch:
+        patch.setattr("apercu.pose.course.learn_strategy", interrupt)
+        run(command, 130)
+    assert "new.apercu.unfinished" in run.err and not Path("new.apercu").exists()
+    monkeypatch.setattr("apercu.pose.course.visit", lambda *_: pytest.fail("explored again"))
+    run(command)
+    assert list(apercu.load("new.apercu").models) == ["part"] and not Path("new.apercu.unfinished").exists()
 
 
 @pytest.mark.parametrize(
@@ -346,6 +413,9 @@ def test_a_bad_file_gets_one_line_that_names_it(run, command, file, fault):
         (f"{LOCATE} --overlay o.png --deviation ./o.png", "both"),
         (f"{LOCATE} --guess pose.txt --roi 0 0 9 9", "--roi"),
         (f"{LOCATE} --tilt-deg 5", "--up"),
+        (f"{LOCATE} --second color.png", "--second-from-camera"),
+        (f"{LOCATE} --processes 2", "folder of frames"),
+        ("explain b.apercu --toml", "for an interpreter"),
         (f"{LOCATE} --timeout nan", "timeout"),
         (f"{LOCATE} --previous camera.json", "camera.json"),
         (f"{LOCATE} --world-from-camera camera.json", "not a pose"),

@@ -1,10 +1,9 @@
-import csv
 from html.parser import HTMLParser
 
 import numpy as np
 from plotly import graph_objects
 
-from apercu.report.page import Listing, Picture, Section, Table, figure_text, write_csv, write_page
+from apercu.report.page import Listing, Picture, Section, Table, figure_text, write_page
 
 NAME = '"></script><marquee>'
 
@@ -25,11 +24,3 @@ def test_names_stay_text_and_the_page_needs_no_network(tmp_path):
     parser.feed((tmp_path / "a.html").read_text("utf-8"))
     assert texts.count(NAME) == 8 and "marquee" not in dict(tags)
     assert [attributes["src"][:15] for _, attributes in tags if "src" in attributes] == ["data:image/png;"]
-
-
-def test_formulas_stay_text_and_negative_numbers_stay_numbers(tmp_path):
-    write_csv(tmp_path / "a.csv", ["=1+1", "n"], [["@a,b", -1.5]])
-    assert list(csv.reader((tmp_path / "a.csv").read_text().splitlines())) == [
-        ["'=1+1", "n"],
-        ["'@a,b", "-1.5"],
-    ]

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from apercu.cli.outputs import check_output_folder
 from apercu.cli.printing import note, print_json, print_table, say
 from apercu.errors import InputError
 
@@ -33,7 +34,7 @@ def run(arguments: Namespace) -> None:
 
     if len(arguments.photos) > MAX_PHOTOS:
         raise InputError(f"{len(arguments.photos)} photos are past the limit of {MAX_PHOTOS}; two are enough")
-    _check_folder(Path(arguments.output))
+    check_output_folder(arguments.output)
     name, mesh = arguments.name or Path(arguments.model).stem, read_mesh(arguments.model, arguments.units)
     photos = {path: read_frame(color=path, camera=arguments.camera) for path in arguments.photos}
     annotator = Annotator(name, mesh, photos, arguments.output, arguments.split)
@@ -49,15 +50,3 @@ def run(arguments: Namespace) -> None:
         print_table(["photo", "saved in"], [(example.photo, example.scene) for example in saved])
     else:
         say("nothing was saved")
-
-
-def _check_folder(folder: Path) -> None:
-    """Refuses before the user has clicked anything."""
-    import tempfile
-
-    try:
-        tempfile.TemporaryFile(
-            dir=next(p for p in (folder, *folder.absolute().parents) if p.exists())
-        ).close()
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be written ({error.strerror}); choose another folder") from error

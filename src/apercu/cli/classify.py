@@ -1,21 +1,16 @@
 """`apercu classify`."""
 
 from argparse import ArgumentParser, Namespace
-from collections import Counter
-from typing import TYPE_CHECKING, Any
 
 from apercu.archive.atomic import replacing
 from apercu.cli.outputs import check_outputs
 from apercu.cli.printing import print_json, print_table
 from apercu.cli.progress import batch_progress
+from apercu.cli.shape_tables import COLUMNS, cells, facts_of
 from apercu.cli.worker_options import add_worker_options, executor_of
 from apercu.errors import InputError
 
-if TYPE_CHECKING:
-    from apercu.shape.analysis import Analysis
-
 MOST_VIEWS = 16  # browsers drop 3D views beyond this
-COLUMNS = ("class", "probability", "parts", "missing")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,31 +27,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--view", metavar="FILE", help="write 3D views as one offline .html page")
     add_worker_options(parser)
-
-
-def facts(analysis: "Analysis") -> dict[str, Any]:
-    return {
-        "label": analysis.label,
-        "confidence": analysis.confidence,
-        "probabilities": dict(list(analysis.probabilities.items())[:10]),
-        "evidence": analysis.evidence,
-        "parts": {
-            name: count
-            for name, count in Counter(analysis.point_parts.tolist()).most_common()
-            if name is not None
-        },
-        "cylinders": analysis.cylinders.to_document(),
-        "missing": [vars(part) | {"cylinder": part.cylinder.to_document()} for part in analysis.missing],
-    }
-
-
-def cells(found: dict[str, Any]) -> list[Any]:
-    missing = [
-        *dict.fromkeys("a piece" if part["name"] is None else part["name"] for part in found["missing"])
-    ]
-    if found["label"] is None:
-        return ["none of these", None, None, None]
-    return [found["label"], round(found["confidence"], 3), list(found["parts"]), missing or None]
 
 
 def run(arguments: Namespace) -> None:
@@ -78,7 +48,7 @@ def run(arguments: Namespace) -> None:
     with executor_of(arguments) as executor, batch_progress(len(files)) as progress:
         analyses = analyze_all(classifier, files, arguments.label, executor=executor, progress=progress)
         for file, analysis in zip(files, analyses, strict=True):
-            results.append({"file": str(file), **facts(analysis)})
+            results.append({"file": str(file), **facts_of(analysis)})
             viewed += [(str(file), analysis)] if arguments.view else []
     if arguments.output:
         write_shape(arguments.output, shape_view.colored_parts(analysis))

@@ -14,10 +14,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from apercu.workflows.demo import demo
+    from apercu.workflows.demo_pose import demo_pose
 
     with progress_bars() as progress:
-        done = demo(arguments.folder, progress)
+        done = demo_pose(arguments.folder, progress)
     files, errors = done.files, done.errors
     options = [word for role in ("depth", "color", "camera") for word in (f"--{role}", str(files[role]))]
     command = shlex.join(["apercu", "locate", str(files["locator"]), *options])

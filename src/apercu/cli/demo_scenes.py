@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from apercu.cli.interpret import scene_lines
 from apercu.cli.outputs import check_outputs
 from apercu.cli.printing import print_json, say
 from apercu.cli.progress import progress_bars
+from apercu.cli.scene_tables import scene_lines
 
 
 def add_arguments(parser: ArgumentParser) -> None:

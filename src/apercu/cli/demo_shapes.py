@@ -2,10 +2,10 @@
 
 from argparse import ArgumentParser, Namespace
 
-from apercu.cli.classify import COLUMNS, cells, facts
 from apercu.cli.outputs import check_outputs
 from apercu.cli.printing import print_json, print_table
 from apercu.cli.progress import progress_bars
+from apercu.cli.shape_tables import COLUMNS, cells, facts_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> None:
         write_analysis_page(
             arguments.view, "Cut scans, classified", [(f"A {s.truth}", s.analysis) for s in scans]
         )
-    results = [{"truth": scan.truth, **facts(scan.analysis)} for scan in scans]
+    results = [{"truth": scan.truth, **facts_of(scan.analysis)} for scan in scans]
     if arguments.json:
         print_json(results)
     else:

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from apercu.cli.evaluate_scenes import evaluate_interpreter
+from apercu.cli.flags import refuse
 from apercu.cli.outputs import check_output
 from apercu.cli.printing import print_json, print_table
 from apercu.cli.progress import progress_bars
@@ -49,6 +50,7 @@ def run(arguments: Namespace) -> None:
 def _evaluate_locator(locator: Any, arguments: Namespace) -> None:
     from apercu.workflows.evaluate import evaluate
 
+    refuse(arguments, ["classes"], "is for an interpreter, not a locator")
     check_output(arguments.results, [arguments.saved])
     if arguments.results is not None and not arguments.results.lower().endswith(".csv"):
         raise InputError(f"{arguments.results}: the results are CSV; end the name with .csv")

@@ -1,20 +1,24 @@
 """`apercu explain`."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from apercu.cli.explain_scenes import add_scene_options, explain_interpreter
+from apercu.cli.flags import refuse
 from apercu.cli.frame_options import add_frame_options, frame_of, input_files, names_a_frame, search_of
 from apercu.cli.outputs import check_output
 from apercu.cli.pose_tables import answer_lines, facts_of, print_skills
 from apercu.cli.printing import note, print_json, print_table, say
 from apercu.cli.progress import progress_bars
+from apercu.cli.worker_options import ELSEWHERE, add_worker_options, executor_of
 from apercu.errors import InputError
 
 if TYPE_CHECKING:
     from apercu.engine.runner import Search
     from apercu.pose.found import Findings
+    from apercu.pose.locator import Locator
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--split", help="of that folder (default: test, or the only one)")
     add_frame_options(parser)
     add_scene_options(parser)
+    add_worker_options(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -40,10 +45,13 @@ def run(arguments: Namespace) -> None:
     _OF_KIND[kind](load(arguments.saved), arguments)
 
 
-def _explain_locator(locator: Any, arguments: Namespace) -> None:
+def _explain_locator(locator: "Locator", arguments: Namespace) -> None:
     from apercu.engine.account import fates
     from apercu.report.strategy_facts import strategy_lines
 
+    refuse(arguments, ("hypothesis", "toml"), "is for an interpreter, not a locator")
+    if not arguments.data:
+        refuse(arguments, ELSEWHERE, "is for the frames of --data")
     if (arguments.data and not arguments.output) or (arguments.split and not arguments.data):
         raise InputError("--data and --split choose the failures that a report shows; give --data and -o")
     for name in arguments.objects or ():
@@ -54,9 +62,18 @@ def _explain_locator(locator: Any, arguments: Namespace) -> None:
     if arguments.output:
         from apercu.workflows.explain import write_report
 
-        with progress_bars() as progress:
-            options = {"data": arguments.data, "split": arguments.split, "progress": progress}
-            write_report(arguments.output, locator, skills, frame, findings, **options)
+        options = {"data": arguments.data, "split": arguments.split}
+        with executor_of(arguments) as executor, progress_bars() as progress:
+            write_report(
+                arguments.output,
+                locator,
+                skills,
+                frame,
+                findings,
+                **options,
+                executor=executor,
+                progress=progress,
+            )
         note(f"Wrote {arguments.output}")
     if arguments.json:
         facts: dict[str, Any] = {"objects": [s.strategy.to_document() | facts_of(s) for s in skills]}
@@ -108,4 +125,7 @@ def _print_findings(findings: "Findings") -> None:
 
 
 # The kind of saved file: how to explain what it holds.
-_OF_KIND = {"interpreter": explain_interpreter, "locator": _explain_locator}
+_OF_KIND: dict[str, Callable[[Any, Namespace], None]] = {
+    "interpreter": explain_interpreter,
+    "locator": _explain_locator,
+}

@@ -5,8 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from apercu.cli.frame_options import NARROWING, input_files
-from apercu.cli.interpret import scene_lines
 from apercu.cli.printing import note, print_json, say
+from apercu.cli.scene_tables import scene_lines
+from apercu.cli.worker_options import ELSEWHERE
 from apercu.errors import InputError
 
 
@@ -15,14 +16,16 @@ def add_scene_options(parser: ArgumentParser) -> None:
     scenes.add_argument(
         "--hypothesis", type=int, metavar="ID", help="the one to explain, as `interpret` numbers it"
     )
-    scenes.add_argument("--toml", action="store_true", help="print the schemas as a file to edit")
+    scenes.add_argument(
+        "--toml", action="store_true", default=None, help="print the schemas as a file to edit"
+    )
 
 
 def explain_interpreter(interpreter: Any, arguments: Namespace) -> None:
     from apercu.io.images import read_color
-    from apercu.report import scene_view
+    from apercu.report import interpreter_view, scene_view
 
-    narrowing = [getattr(arguments, name) for name in (*NARROWING, "objects", "data", "split")]
+    narrowing = [getattr(arguments, name) for name in (*NARROWING, *ELSEWHERE, "objects", "data", "split")]
     if any(narrowing) or set(input_files(arguments)) - {None, arguments.color}:
         raise InputError(
             f"{arguments.saved}: holds an interpreter, which takes only --color, --hypothesis, --toml and -o"
@@ -36,11 +39,11 @@ def explain_interpreter(interpreter: Any, arguments: Namespace) -> None:
     scene = None if image is None else interpreter.interpret(image)
     if scene and number is not None:
         lines = list(scene_view.hypothesis_lines(scene, number))
-        lines += scene_view.schema_lines(interpreter, scene.hypotheses[number].name)
+        lines += interpreter_view.schema_lines(interpreter, scene.hypotheses[number].name)
     else:
-        lines = list(scene_view.interpreter_lines(interpreter))
+        lines = list(interpreter_view.interpreter_lines(interpreter))
     if arguments.output:
-        scene_view.write_interpreter_page(arguments.output, interpreter, image, scene, number)
+        interpreter_view.write_interpreter_page(arguments.output, interpreter, image, scene, number)
         note(f"Wrote {arguments.output}")
     if arguments.json and scene:
         print_json(scene.to_document() if number is None else scene.to_document()["hypotheses"][number])

@@ -1,24 +1,22 @@
 """`apercu interpret`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from apercu.cli.flags import refuse
 from apercu.cli.outputs import picture_files
-from apercu.cli.printing import print_json, say, table_lines
+from apercu.cli.printing import print_json, say
 from apercu.cli.progress import batch_progress
+from apercu.cli.scene_tables import scene_lines
 from apercu.cli.worker_options import ELSEWHERE, add_worker_options, executor_of, threads_of
 from apercu.errors import InputError
 
 if TYPE_CHECKING:
     from apercu.arrays import Array
     from apercu.scene.result import Scene
-
-MAX_ROWS = 25
-_TOLD = ("on", "inside", "hides")  # the relations that a table shows
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -47,30 +45,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_worker_options(parser)
 
 
-def scene_lines(scene: "Scene") -> Iterator[str]:
-    """A table of its largest hypotheses."""
-
-    def named(other: int) -> str:
-        return f"{other} {scene.hypotheses[other].name}"
-
-    rows, largest = [], sorted(scene.hypotheses, key=lambda found: -found.area)[:MAX_ROWS]
-    for found in sorted(largest, key=lambda found: found.id):
-        whole = None if found.whole is None else named(found.whole)
-        relations = [f"{how} {named(other)}" for how, other in found.relations if how in _TOLD]
-        rows.append((found.id, found.name, str(found.belief), found.area, whole, relations[:3] or None))
-    yield from table_lines(["id", "name", "belief", "pixels", "part of", "relations"], rows)
-    if len(scene.hypotheses) > MAX_ROWS:
-        yield f"and {len(scene.hypotheses) - MAX_ROWS} smaller ones, which --json lists"
-
-
 def run(arguments: Namespace) -> None:
-    accounts = _tabletop(arguments) if arguments.depth else _photos(arguments)
+    printouts = _tabletop(arguments) if arguments.depth else _photos(arguments)
     if arguments.json:
-        documents = [{"file": file} | account for file, account in accounts]
+        documents = [{"file": file} | printout for file, printout in printouts]
         print_json(documents[0] if len(documents) == 1 else documents)
     else:
-        for file, lines in accounts:
-            say(*[file] * (len(accounts) > 1), *lines)
+        for file, lines in printouts:
+            say(*[file] * (len(printouts) > 1), *lines)
 
 
 def _photos(arguments: Namespace) -> list[tuple[str, Any]]:
@@ -91,8 +73,10 @@ def _photos(arguments: Namespace) -> list[tuple[str, Any]]:
     with executor_of(arguments) as executor, batch_progress(len(photos)) as progress:
         scenes = interpret_all(interpreter, photos, executor=executor, progress=progress)
         images = [partial(read_color, photo) for photo in photos]
-        accounts = each(partial(_account, arguments), outputs, scenes, images, executor=threads_of(executor))
-        return list(zip(photos, accounts, strict=True))
+        printouts = each(
+            partial(_printout, arguments), outputs, scenes, images, executor=threads_of(executor)
+        )
+        return list(zip(photos, printouts, strict=True))
 
 
 def _tabletop(arguments: Namespace) -> list[tuple[str, Any]]:
@@ -111,10 +95,10 @@ def _tabletop(arguments: Namespace) -> list[tuple[str, Any]]:
         )
     frame = read_frame(depth=images[0], color=images[1], camera=images[2], depth_scale=arguments.depth_scale)
     scene = Tabletop(saved.get("Locator"), saved.get("ShapeClassifier")).interpret(frame)
-    return [(arguments.depth, _account(arguments, outputs, scene, partial(backdrop, frame)))]
+    return [(arguments.depth, _printout(arguments, outputs, scene, partial(backdrop, frame)))]
 
 
-def _account(
+def _printout(
     arguments: Namespace, outputs: Sequence[Path | None], scene: "Scene", image: Callable[[], "Array"]
 ) -> Any:
     """Writes a scene's pictures, and gives what will be printed of it: JSON, or lines."""

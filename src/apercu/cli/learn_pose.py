@@ -65,8 +65,8 @@ def run(arguments: Namespace) -> None:
         name, _, kind = declared.rpartition("=")
         if name and name not in given["models"]:
             raise InputError(f"--symmetry names {name!r}; use one of: {', '.join(given['models'])}")
-        for each in [name] if name else given["models"]:
-            given["symmetries"][each] = symmetry_of(kind, given["models"][each])
+        for own in [name] if name else given["models"]:
+            given["symmetries"][own] = symmetry_of(kind, given["models"][own])
     with records_for(arguments.output, arguments.records) as records:
         with executor_of(arguments) as executor, progress_bars() as progress:
             locator = Locator.learn(
@@ -103,22 +103,23 @@ def _from_folder(arguments: Namespace) -> dict[str, Any]:
     from apercu.workflows.bop_examples import examples_of, listed_symmetry
 
     folder, *others = arguments.models
-    dataset, each = read_bop(folder), _EXAMPLES if arguments.examples is None else arguments.examples
+    dataset, most = read_bop(folder), _EXAMPLES if arguments.examples is None else arguments.examples
     refuse(arguments, ("units", "name"), "is for model files, and a BOP folder states its own")
-    if others or each < 0:
+    if others or most < 0:
         raise InputError(f"{folder}: give one BOP folder, alone, and --examples of 0 or more")
     if not dataset.models:
         raise InputError(f"{folder}: has no models/obj_*.ply; give the whole data set")
-    for name in (name for name in arguments.objects or () if name not in dataset.models):
-        raise InputError(f"{folder}: has no object {name!r}; use one of: {', '.join(dataset.models)}")
+    if unknown := [name for name in arguments.objects or () if name not in dataset.models]:
+        raise InputError(f"{folder}: has no object {unknown[0]!r}; use one of: {', '.join(dataset.models)}")
     models = {name: dataset.models[name] for name in arguments.objects or dataset.models}
+    # Given one split or scene of a data set, whose models lie above it, all that it holds are examples.
     is_part = not any(model.path.parent.parent.samefile(folder) for model in models.values())
     splits = [name for name in dataset.splits if is_part or name.partition("_")[0] == "train"]
     splits = [arguments.split] if arguments.split else ["train"] if "train" in splits else splits
-    views = [view for split in splits if each for view in dataset.views(split)]
+    views = [view for split in splits if most for view in dataset.views(split)]
     listed = {name: listed_symmetry(model) for name, model in models.items()}
     return {
         "models": {name: model.mesh for name, model in models.items()},
         "symmetries": {name: symmetry for name, symmetry in listed.items() if symmetry is not None},
-        "examples": examples_of(views, models, each, depth=set(arguments.inputs or ()) != {"photo"}),
+        "examples": examples_of(views, models, most, depth=set(arguments.inputs or ()) != {"photo"}),
     }

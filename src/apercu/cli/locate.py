@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 @dataclass(frozen=True)
-class _Account:
+class _Printout:
     """What is printed of one frame, so that the frame need not be kept."""
 
     answers: list[Any]  # as JSON, or as lines
@@ -48,8 +48,8 @@ def run(arguments: Namespace) -> None:
     from apercu.report.picture_file import check_picture_name
     from apercu.workflows.load import load
 
-    folders = frames_of(arguments)
-    frames = folders or [arguments]
+    batch = frames_of(arguments)
+    frames = batch or [arguments]
     names = [own.depth or own.cloud or own.color or "frame" for own in frames]
     inputs = chain([arguments.locator, arguments.guess], *map(input_files, frames))
     pictures = picture_files((arguments.overlay, arguments.deviation), names, inputs)
@@ -58,25 +58,25 @@ def run(arguments: Namespace) -> None:
     if arguments.deviation and not (arguments.depth or arguments.cloud):
         raise InputError("--deviation measures a scan against the model; give --depth or --cloud")
     locator = load(arguments.locator, kind="locator")
-    if folders:
+    if batch:
         _print_many(arguments, names, _in_many(arguments, locator, frames, pictures))
     else:
         _print_one(arguments, _in_one(arguments, locator, pictures[0]))
 
 
-def _in_one(arguments: Namespace, locator: "Locator", pictures: Pictures) -> _Account:
+def _in_one(arguments: Namespace, locator: "Locator", pictures: Pictures) -> _Printout:
     refuse(arguments, ELSEWHERE, "is for a folder of frames")
     frame = frame_of(arguments)
     if arguments.guess is None:
         findings = locator.locate(frame, **search_of(arguments, locator, frame))
     else:
         findings = _refined(arguments, locator, frame)
-    return _account(arguments, pictures, (frame, findings))
+    return _printout(arguments, pictures, (frame, findings))
 
 
 def _in_many(
     arguments: Namespace, locator: "Locator", frames: Sequence[Namespace], pictures: Sequence[Pictures]
-) -> list[_Account]:
+) -> list[_Printout]:
     from apercu.workers import each
     from apercu.workflows.locate_batches import located
 
@@ -87,8 +87,10 @@ def _in_many(
     with executor_of(arguments) as executor, batch_progress(len(frames)) as progress:
         here = partial(each, executor=threads_of(executor))
         results = located(locator, here(frame_of, frames), search, executor)
-        accounts = here(partial(_account, arguments), pictures, results, progress=progress, stage="locating")
-        return list(accounts)
+        printouts = here(
+            partial(_printout, arguments), pictures, results, progress=progress, stage="locating"
+        )
+        return list(printouts)
 
 
 def _refined(arguments: Namespace, locator: "Locator", frame: "Frame") -> "Findings":
@@ -104,7 +106,7 @@ def _refined(arguments: Namespace, locator: "Locator", frame: "Frame") -> "Findi
     return findings
 
 
-def _account(arguments: Namespace, pictures: Pictures, result: tuple["Frame", "Findings"]) -> _Account:
+def _printout(arguments: Namespace, pictures: Pictures, result: tuple["Frame", "Findings"]) -> _Printout:
     """Also draws the pictures."""
     frame, findings = result
     answers = findings.topmost_first(arguments.up) if arguments.topmost else findings
@@ -117,24 +119,24 @@ def _account(arguments: Namespace, pictures: Pictures, result: tuple["Frame", "F
                 write_picture(path, draw(frame, answers))
     notes = ["lost: {} from ({:.4f}, {:.4f}, {:.4f}) m".format(f.name, *f.position) for f in findings.lost]
     notes += ["the time ran out, so there may be more to find"] * findings.timed_out
-    return _Account([f.to_json() for f in answers] if arguments.json else [*answer_lines(answers)], notes)
+    return _Printout([f.to_json() for f in answers] if arguments.json else [*answer_lines(answers)], notes)
 
 
-def _print_one(arguments: Namespace, account: _Account) -> None:
+def _print_one(arguments: Namespace, printout: _Printout) -> None:
     if arguments.json:
-        print_json(account.answers)
+        print_json(printout.answers)
     else:
-        say(*account.answers)
-    for text in account.notes:
+        say(*printout.answers)
+    for text in printout.notes:
         note(text)
 
 
-def _print_many(arguments: Namespace, names: Sequence[str], accounts: Sequence[_Account]) -> None:
-    named = list(zip(names, accounts, strict=True))
+def _print_many(arguments: Namespace, names: Sequence[str], printouts: Sequence[_Printout]) -> None:
+    named = list(zip(names, printouts, strict=True))
     if arguments.json:
-        print_json([{"file": name, "found": account.answers} for name, account in named])
-    for name, account in named:
+        print_json([{"file": name, "found": printout.answers} for name, printout in named])
+    for name, printout in named:
         if not arguments.json:
-            say(name, *account.answers)
-        for text in account.notes:
+            say(name, *printout.answers)
+        for text in printout.notes:
             note(f"{name}: {text}")

@@ -33,6 +33,15 @@ def check_outputs(paths: Iterable[PathLike | None], inputs: Iterable[PathLike | 
             raise InputError(f"{path}: cannot be written ({error.strerror}); choose another place") from error
 
 
+def check_output_folder(folder: PathLike) -> None:
+    """Raises unless the folder can be written, or made."""
+    nearest = next(place for place in (Path(folder), *Path(folder).absolute().parents) if place.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written ({error.strerror}); choose another folder") from error
+
+
 def _identity(file: Path) -> tuple[int, int]:
     status = file.stat()
     return status.st_dev, status.st_ino

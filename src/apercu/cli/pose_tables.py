@@ -47,10 +47,8 @@ def answer_lines(answers: Sequence["Found"], extra: dict[str, Sequence[Any]] | N
         yield "not found"
         return
     frame, extra = answers[0].frame, extra or {}
-    in_world, (unit, scale) = (
-        frame.world_from_camera is not None,
-        ("px", 1) if frame.kind == "photo" else ("mm", 1e3),
-    )
+    in_world = frame.world_from_camera is not None
+    unit, scale = ("px", 1) if frame.kind == "photo" else ("mm", 1e3)
     place = "world" if in_world else "cloud" if frame.kind == "cloud" else "camera"
     columns = [
         "#",

@@ -18,7 +18,7 @@ def records_for(output: str, kept: str | None) -> Iterator[Path]:
         return list(folder.glob(f"*{ENDING}"))
 
     if records():
-        note(f"Resuming from what was explored in {folder}")
+        note(f"Using whatever still applies of the exploration in {folder}")
     try:
         yield folder
         # A kill may have left the draft of a record.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
@@ -10,7 +11,9 @@ from apercu.arrays import Array
 from apercu.geometry.camera import Camera
 from apercu.geometry.frame import Frame
 from apercu.geometry.poses import moved
-from apercu.pose.found import Found
+
+if TYPE_CHECKING:
+    from apercu.pose.found import Found
 
 SIDES = (640, 2048)  # a picture's longer side is brought within these
 _NOTHING, _NEAR, _FAR = np.array([(24, 27, 34), (244, 240, 230), (104, 124, 156)], np.float32)
@@ -24,7 +27,7 @@ class Backdrop:
     view_from_frame: Array
 
 
-def backdrop_of(frame: Frame, answers: Sequence[Found]) -> Backdrop:
+def backdrop_of(frame: Frame, answers: Sequence["Found"]) -> Backdrop:
     camera, depth, color, view_from_frame = frame.camera, frame.depth, frame.color, np.eye(4)
     if frame.cloud is not None:
         from apercu.geometry.splat import depth_views
@@ -34,7 +37,7 @@ def backdrop_of(frame: Frame, answers: Sequence[Found]) -> Backdrop:
         view = max(views, key=lambda view: sum(view.shows(points).sum() for points in surface))
         camera, depth, color, view_from_frame = view.camera, view.depth, view.color, view.view_from_cloud
     assert camera is not None
-    picture = Image.fromarray(_shaded(camera, np.asarray(depth)) if color is None else color)
+    picture = Image.fromarray(shaded(camera, np.asarray(depth)) if color is None else color)
     longer = max(picture.size)
     if not SIDES[0] <= longer <= SIDES[1]:
         width, height = (max(round(side * np.clip(longer, *SIDES) / longer), 1) for side in picture.size)
@@ -48,7 +51,7 @@ def resampled(values: Array, size: tuple[int, int]) -> Array:
     return np.asarray(Image.fromarray(values.astype(np.float32)).resize(size, Image.Resampling.NEAREST))
 
 
-def _shaded(camera: Camera, depth: Array) -> Array:
+def shaded(camera: Camera, depth: Array) -> Array:
     """Lit from the upper left, and paler where nearer."""
     known = np.where(depth > 0, depth, np.nan)
     if not (depth > 0).any():

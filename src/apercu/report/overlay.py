@@ -135,10 +135,8 @@ class _Canvas:
 
     def _box(self, mesh: Mesh, frame_from_centred: Array, camera: Camera) -> Array:
         """Left, top, right and bottom of the mesh, within the picture."""
-        points, size = (
-            moved(self.backdrop.view_from_frame @ frame_from_centred, mesh.extremes),
-            self.image.size,
-        )
+        points = moved(self.backdrop.view_from_frame @ frame_from_centred, mesh.extremes)
+        size = self.image.size
         if points[:, 2].min() <= NEAR:
             return np.array([0, 0, *size]) * (points[:, 2].max() > NEAR)
         pixels, margin = camera.project(points), 3 * self.stroke

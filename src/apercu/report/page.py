@@ -1,8 +1,6 @@
-"""One offline HTML page, and CSV. Users' text stays text in both."""
+"""One offline HTML page, in which users' text stays text."""
 
 import base64
-import csv
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -99,16 +97,3 @@ def write_page(path: PathLike, title: str, sections: Sequence[Section]) -> None:
         parts += [f"<h2>{escape(section.title)}</h2>", *map(_html, section.blocks)]
     with replacing(path) as stream:
         stream.write("\n".join([*parts, "</body></html>"]).encode(errors="replace"))
-
-
-def write_csv(path: PathLike, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe. Numbers are left alone."""
-
-    def inert(value: Any) -> Any:
-        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if is_formula else value
-
-    text = io.StringIO()
-    csv.writer(text).writerows(map(inert, row) for row in [columns, *rows])
-    with replacing(path) as stream:
-        stream.write(text.getvalue().encode(errors="replace"))

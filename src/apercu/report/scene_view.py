@@ -1,19 +1,18 @@
-"""An interpreted scene as pictures, and what an interpreter has learned as text."""
+"""An interpreted scene as a picture, and one of its hypotheses in words."""
 
 import colorsys
 import io
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from apercu.archive.atomic import PathLike, replacing
 from apercu.arrays import Array
-from apercu.engine.account import route_lines
 from apercu.geometry.frame import Frame
 from apercu.io.labels import UNLABELLED
-from apercu.report.page import Listing, Picture, Section, write_page
-from apercu.scene.interpreter import Interpreter
+from apercu.report.backdrop import shaded
 from apercu.scene.result import Finding, Scene
 
 MIN_NAMED_SHARE = 0.003  # of the image; smaller objects get no caption
@@ -66,15 +65,12 @@ def overlay(image: Array, scene: Scene) -> Array:
 
 
 def backdrop(frame: Frame) -> Array:
-    """The frame's colour image, or else its depth in greys."""
-    if frame.color is not None or frame.depth is None:
-        return np.asarray(frame.color)
-    near, far = np.quantile(frame.depth[frame.depth > 0], [0.02, 0.98]) if frame.depth.any() else (0, 1)
-    grey = np.interp(frame.depth, [near, far + 1e-6], [240, 60]) * (frame.depth > 0)
-    return grey.astype(np.uint8)[..., None].repeat(3, axis=2)
+    """The frame's colour image, or else its depth shaded."""
+    assert frame.camera is not None
+    return shaded(frame.camera, np.asarray(frame.depth)) if frame.color is None else frame.color
 
 
-def finding_text(finding: Finding) -> str:
+def _finding_text(finding: Finding) -> str:
     if finding.role == "log-odds":
         return f"{finding.what}: {finding.value:+.2f} log-odds"
     text = f"{finding.what}: {finding.value:.3g}"
@@ -84,12 +80,13 @@ def finding_text(finding: Finding) -> str:
     return f"{finding.role} evidence, {text}, {'met' if finding.met else 'not met'}{steps}"
 
 
+def id_and_name(scene: Scene, number: int) -> str:
+    return f"{number} {scene.hypotheses[number].name}"
+
+
 def hypothesis_lines(scene: Scene, number: int) -> Iterator[str]:
     evidence, found = scene.evidence(number), scene.hypotheses[number]
-
-    def named(other: int) -> str:
-        return f"{other} {scene.hypotheses[other].name}"
-
+    named = partial(id_and_name, scene)
     yield f"{named(number)}: {found.belief}, confidence {found.confidence:.2f}"
     yield f"  {found.area} pixels in {found.box}"
     yield from (f"  a kind of {kind}" for kind in found.kinds)
@@ -99,49 +96,4 @@ def hypothesis_lines(scene: Scene, number: int) -> Iterator[str]:
         yield f"  parts: {', '.join(map(named, found.parts))}"
     yield from (f"  {relation} {named(other)}" for relation, other in found.relations)
     yield "evidence:"
-    yield from (f"  {finding_text(finding)}" for finding in evidence)
-
-
-def schema_lines(interpreter: Interpreter, name: str) -> Iterator[str]:
-    schema = interpreter.schemas[name]
-    links = [
-        f", {word} {other}"
-        for word, other in (("a kind of", schema.is_a), ("part of", schema.part_of))
-        if other
-    ]
-    yield f"schema {name}{''.join(links)}"
-    strategies = (
-        interpreter.experts[interpreter.classes.index(name)].strategies if name in interpreter.classes else {}
-    )
-    for round_, screen in strategies.items():
-        yield f"  to {round_}: {', '.join(screen.verifiers) or 'nothing pays'}"
-        for route in screen.graph.routes:
-            yield from (f"    {line}" for line in route_lines(screen.graph, route, {}))
-    yield from (f"  key evidence: {test}" for test in schema.key or ())
-    yield from (f"  secondary evidence: {test}, {test.effect:+d}" for test in schema.secondary or ())
-
-
-def interpreter_lines(interpreter: Interpreter) -> Iterator[str]:
-    yield f"shared classifier: {', '.join(interpreter.classifier.shared)}"
-    for trial in interpreter.trials:
-        verdict = ", chosen" * trial.chosen
-        yield f"  {trial.what}: mean IoU {trial.mean_iou:.3f} in {1e3 * trial.seconds:.0f} ms{verdict}"
-    for name in interpreter.schemas:
-        yield from schema_lines(interpreter, name)
-
-
-def write_interpreter_page(
-    path: PathLike, interpreter: Interpreter, image: Array | None, scene: Scene | None, number: int | None
-) -> None:
-    """Its schemas, after a photo's interpretation and the evidence for one hypothesis, if those are given."""
-    sections = [Section("Schemas", [Listing("\n".join(interpreter_lines(interpreter)))])]
-    if image is not None and scene:
-        blocks: list[Picture | Listing] = [Picture(overlay(image, scene), "Objects, by id and class")]
-        if number is not None:
-            lit = np.where(scene.mask(number)[..., None], image, image // 3)
-            blocks += [
-                Picture(lit, f"Hypothesis {number}"),
-                Listing("\n".join(hypothesis_lines(scene, number))),
-            ]
-        sections.insert(0, Section("The photo", blocks))
-    write_page(path, "An interpreter", sections)
+    yield from (f"  {_finding_text(finding)}" for finding in evidence)

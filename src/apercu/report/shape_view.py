@@ -58,10 +58,8 @@ def colored_parts(analysis: Analysis) -> Mesh | Cloud:
     colors = _colors(names := analysis.point_parts.tolist())
     row = {name: number for number, name in enumerate(colors)}
     each = np.array(list(colors.values()))[np.fromiter(map(row.__getitem__, names), int, len(names))]
-    missing, given = (
-        [_painted(part.cylinder.mesh(), GREY) for part in analysis.missing],
-        Given(analysis.shape),
-    )
+    missing = [_painted(part.cylinder.mesh(), GREY) for part in analysis.missing]
+    given = Given(analysis.shape)
     if given.has_faces:
         vertex_colors = np.tile(GREY, (len(analysis.shape.vertices), 1))
         vertex_colors[analysis.shape.faces] = each[:, None]

@@ -36,10 +36,8 @@ def cells(skill: Skill) -> list[str]:
 
 def remarks(skills: Sequence[Skill]) -> Iterator[str]:
     for skill in skills:
-        name, validation = (
-            f"{skill.subject.model.name} ({skill.subject.sense_name})",
-            skill.strategy.validation,
-        )
+        name = f"{skill.subject.model.name} ({skill.subject.sense_name})"
+        validation = skill.strategy.validation
         if validation.wrong > validation.goal_wrong:
             yield f"{name} was wrong in {validation.wrong:.1%} of cases, over {validation.goal_wrong:.1%}"
         if validation.missed:

@@ -36,13 +36,13 @@ def spread(items: Sequence[T], most: int | None) -> list[T]:
 
 
 def examples_of(
-    views: Sequence[bop.View], names: Collection[str], each: int, *, depth: bool
+    views: Sequence[bop.View], names: Collection[str], most: int, *, depth: bool
 ) -> list[Example]:
-    """Up to `each` frames that show each object, spread evenly. Only those frames are read."""
+    """Up to `most` frames that show each object, spread evenly. Only those frames are read."""
     chosen = dict.fromkeys(
         view
         for name in names
-        for view in spread([v for v in views if max(v.visible_fractions.get(name, [0])) >= MIN_VISIBLE], each)
+        for view in spread([v for v in views if max(v.visible_fractions.get(name, [0])) >= MIN_VISIBLE], most)
     )
     return [
         Example(

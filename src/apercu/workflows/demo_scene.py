@@ -84,10 +84,8 @@ def _photograph(rendering: Rendering, colors: Array) -> Array:
     lamp_share = _unshadowed(rendering, lamp, 0.09, 6)
     sky_share = _unshadowed(rendering, up, 0.9, 10)
     fine = render(CAMERA.resized(2 * CAMERA.width, 2 * CAMERA.height), rendering.meshes, rendering.poses)
-    albedo, picture = (
-        (colors / 255).astype(np.float32) ** 2,
-        np.zeros((CAMERA.height, CAMERA.width, 3), np.float32),
-    )
+    albedo = (colors / 255).astype(np.float32) ** 2
+    picture = np.zeros((CAMERA.height, CAMERA.width, 3), np.float32)
     halfway = (lamp - (0, 0, 1)) / np.linalg.norm(lamp - (0, 0, 1))
     for down, across in np.ndindex(2, 2):
         normals, instance = fine.normals[down::2, across::2], fine.instance[down::2, across::2]

@@ -22,7 +22,7 @@ from apercu.pose.locator import Locator
 from apercu.threads import Progress
 from apercu.workers import each
 from apercu.workflows.bop_examples import MIN_VISIBLE, spread
-from apercu.workflows.pose_scores import Yardstick, yardsticks
+from apercu.workflows.pose_scores import Yardstick, yardsticks_of
 
 INPUTS = ("rgbd", "depth", "cloud", "photo")
 
@@ -118,17 +118,19 @@ def evaluate(
         raise InputError(f"input must be one of {', '.join(INPUTS)}, and frames 1 or more")
     dataset = bop.read_bop(folder)
     split = split or (next(iter(dataset.splits)) if len(dataset.splits) == 1 else "test")
-    sticks = yardsticks(locator, dataset, [objects] if isinstance(objects, str) else objects)
+    yardsticks = yardsticks_of(locator, dataset, [objects] if isinstance(objects, str) else objects)
     listed = _listed_targets(dataset) if split.startswith("test") else None
     tasks = []
     for scene in dataset.scenes(split):
-        counted = ((view, _instance_counts(view, sticks, listed)) for view in scene.views)
+        counted = ((view, _instance_counts(view, yardsticks, listed)) for view in scene.views)
         tasks += spread([(view, counts) for view, counts in counted if counts], frames)
     if not tasks:
-        raise InputError(f"{folder}: no image of '{split}' is annotated with {', '.join(sticks)}; check it")
+        raise InputError(
+            f"{folder}: no image of '{split}' is annotated with {', '.join(yardsticks)}; check it"
+        )
     # A view is sent to its worker without the scene's list of all the others.
     views = [replace(view, scene=bop.Scene(view.scene.folder)) for view, _ in tasks]
-    scorer, counts = _Scorer(locator, sticks, input), [counts for _, counts in tasks]
+    scorer, counts = _Scorer(locator, yardsticks, input), [counts for _, counts in tasks]
     scored = each(
         scorer,
         views,
@@ -141,7 +143,9 @@ def evaluate(
     )
     outcomes = [outcome for some in scored for outcome in some]
     sought = {outcome.name for outcome in outcomes}
-    return Evaluation(outcomes, {s.name: str(s.symmetry) for s in sticks.values() if s.name in sought})
+    return Evaluation(
+        outcomes, {own.name: str(own.symmetry) for own in yardsticks.values() if own.name in sought}
+    )
 
 
 def _listed_targets(dataset: bop.Dataset) -> dict[tuple[int, int, str], int] | None:
@@ -187,7 +191,7 @@ def frame_for(locator: Locator, name: str, whole: Frame, input: str | None) -> F
 @dataclass(frozen=True, eq=False)
 class _Scorer:
     locator: Locator
-    sticks: Mapping[str, Yardstick]
+    yardsticks: Mapping[str, Yardstick]
     input: str | None
     warm: set[str] = field(default_factory=set)
 
@@ -195,9 +199,9 @@ class _Scorer:
         return [self._outcome(whole, view, bop_name, count) for bop_name, count in counts.items()]
 
     def _outcome(self, whole: Frame, view: bop.View, bop_name: str, count: int) -> Outcome:
-        stick = self.sticks[bop_name]
-        frame = frame_for(self.locator, stick.name, whole, self.input)
-        search = partial(self.locator.locate, frame, objects=[stick.name], max_instances=count)
+        yardstick = self.yardsticks[bop_name]
+        frame = frame_for(self.locator, yardstick.name, whole, self.input)
+        search = partial(self.locator.locate, frame, objects=[yardstick.name], max_instances=count)
         if bop_name not in self.warm:  # so that building tables and loading kernels are in no measured time
             search()
             self.warm.add(bop_name)
@@ -205,6 +209,6 @@ class _Scorer:
         answers = search()
         seconds, poses = thread_time() - start, [found.camera_from_model for found in answers]
         most_visible = np.argsort(np.negative(view.visible_fractions[bop_name]), kind="stable")
-        hits, wrong = stick.score(poses, [view.poses[bop_name][n] for n in most_visible], count, whole)
+        hits, wrong = yardstick.score(poses, [view.poses[bop_name][n] for n in most_visible], count, whole)
         confidences = [found.confidence for found in answers]
-        return Outcome(view, stick.name, bop_name, count, poses, confidences, hits, wrong, seconds)
+        return Outcome(view, yardstick.name, bop_name, count, poses, confidences, hits, wrong, seconds)

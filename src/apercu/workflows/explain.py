@@ -1,6 +1,7 @@
 """The report on a locator, with its failures found and drawn again."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 
 import numpy as np
 from PIL import Image
@@ -36,14 +37,14 @@ def write_report(
     *,
     data: PathLike | None,
     split: str | None,
+    executor: Executor | None,
     progress: Progress,
 ) -> None:
     sections = [summary_section(skills)]
     if data is not None:
         names = list(dict.fromkeys(skill.subject.model.name for skill in skills))
-        sections.append(
-            _real_failures(locator, evaluate(locator, data, split=split, objects=names, progress=progress))
-        )
+        evaluation = evaluate(locator, data, split=split, objects=names, executor=executor, progress=progress)
+        sections.append(_real_failures(locator, evaluation))
     if frame is not None and findings is not None:
         sections.append(search_section(frame, findings))
     for done, skill in enumerate(skills, 1):

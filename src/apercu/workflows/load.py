@@ -26,8 +26,9 @@ def load(path: PathLike, *, sources: Sequence[Source] = (), kind: str | None = N
     if found not in _CLASS_OF_KIND or kind not in (None, found):
         raise InputError(f"{path}: holds a saved {found}; give a saved {kind or ' or '.join(_CLASS_OF_KIND)}")
     saved_class = getattr(import_module("apercu"), _CLASS_OF_KIND[found])
+    options = {"sources": sources} if found in ("locator", "recognizer") else {}
     with blaming(path):
         try:
-            return saved_class.from_document(document, *[sources] * (found in ("locator", "recognizer")))
+            return saved_class.from_document(document, **options)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error

@@ -98,14 +98,16 @@ class Yardstick:
         ) / self.diameter
 
 
-def yardsticks(locator: Locator, dataset: bop.Dataset, objects: Iterable[str] | None) -> dict[str, Yardstick]:
+def yardsticks_of(
+    locator: Locator, dataset: bop.Dataset, objects: Iterable[str] | None
+) -> dict[str, Yardstick]:
     """By BOP's name. An object may also go by the "name" of its record in models_info.json.
 
     Symmetries are the data set's. Only if it lists none for any object are they the locator's own.
     """
     labelled = {str(model.info.get("name")): name for name, model in dataset.models.items()}
     listed = {name: listed_symmetry(model) for name, model in dataset.models.items()}
-    sticks = {}
+    yardsticks = {}
     for name in locator.models if objects is None else objects:
         if name not in locator.models:
             raise InputError(f"unknown object {name!r}; use one of: {', '.join(locator.models)}")
@@ -119,12 +121,12 @@ def yardsticks(locator: Locator, dataset: bop.Dataset, objects: Iterable[str] | 
         symmetry = model.symmetry.moved(model.model_from_centred) if own else listed[bop_name] or Symmetry()
         stated = given.info.get("diameter")
         diameter = stated / 1000 if isinstance(stated, int | float) and stated > 0 else mesh.diameter
-        sticks[bop_name] = Yardstick(
+        yardsticks[bop_name] = Yardstick(
             name, mesh, diameter, symmetry, bool(given.info.get("symmetric", symmetry))
         )
-    if not sticks:
+    if not yardsticks:
         raise InputError(
             f"{dataset.folder}: has no model named {' or '.join(list(objects or locator.models)[:5])}; "
             'learn from this folder, or give the object that "name" in models_info.json'
         )
-    return sticks
+    return yardsticks

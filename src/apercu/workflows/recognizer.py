@@ -91,14 +91,18 @@ class Recognizer:
         require(conforms(goal := document["goal"], str))
         needed = needed_among(_catalog(goal, sources).sources, document["sources"], f"finding a {goal}")
         catalog, strategy = _catalog(goal, needed), Strategy.from_document(document["strategy"])
-        for name, _ in sorted(strategy.versions.items() - catalog.versions.items()):
+        if changed := strategy.versions.items() - catalog.versions.items():
+            name, _ = min(changed)
             raise InputError(f"was learned with another version of the source '{name}'; learn it again")
         return cls(catalog, checked_strategy(strategy, catalog))
 
 
 def _catalog(goal: str, sources: Sequence[Source]) -> Catalog:
-    for stray in (source for source in sources if not isinstance(source, Generator | Verifier | Selector)):
-        raise InputError(f"{stray!r} is no source; declare it with @apercu.generator, verifier or selector")
+    for source in sources:
+        if not isinstance(source, Generator | Verifier | Selector):
+            raise InputError(
+                f"{source!r} is no source; declare it with @apercu.generator, verifier or selector"
+            )
     return Catalog(goal, tuple(sources), _once_each)
 
 

@@ -98,10 +98,8 @@ class Annotator:
             raise InputError("there is no pose to save; click four points, or ask for a proposal")
         at, name, given = self._held[photo], self.model.name, self.frames[photo]
         assert given.camera is not None
-        frame, pose = (
-            Frame(camera=zoomed(given.camera, at.zoom), color=given.color),
-            at.pose @ self.model.centred_from_model,
-        )
+        frame = Frame(camera=zoomed(given.camera, at.zoom), color=given.color)
+        pose = at.pose @ self.model.centred_from_model
         view = add_frame(self.folder, frame, {name: [pose]}, models={name: self.mesh}, split=self.split)
         self.saved[photo] = Saved(self.names[photo], str(view.scene.folder), pose)
         self._examples.append(Example(frame, {name: [pose]}))

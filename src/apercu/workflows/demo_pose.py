@@ -69,7 +69,7 @@ def _free_folder(wanted: PathLike) -> Path:
     return folder
 
 
-def demo(folder: PathLike, progress: Progress) -> Demo:
+def demo_pose(folder: PathLike, progress: Progress) -> Demo:
     folder, part = _free_folder(folder), bracket()
     files = {role: folder / name for role, name in FILES.items()}
     locator = Locator.learn({"bracket": part}, progress=progress)
