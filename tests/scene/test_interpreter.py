@@ -142,7 +142,10 @@ def test_an_interpreter_saved_by_the_first_release_still_works():
     interpreter = apercu.load(Path(__file__).parents[1] / "fixtures" / "interpreter-0.1.apercu")
     images, labels = painted_streets(2, seed=1, width=240)
     assert interpreter.evaluate(images, labels).mean_iou > 0.8
-    assert interpreter.interpret(images[0]).find("facade")
+    scene = interpreter.interpret(images[0])
+    assert scene.find("facade")
+    pixels_in_that_release = [9802, 8202, 3212, 3659, 345, 1774, 3845, 10384, 1977]
+    np.testing.assert_allclose(np.bincount(scene.labels.ravel()), pixels_in_that_release, atol=200)
 
 
 IMAGE, LABELS = two_tones(np.random.default_rng(0))
