@@ -19,7 +19,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from apercu.io.labelled_photos import read_labelled_photos
-from apercu.scene.interpreter import Interpreter, course_of
+from apercu.scene.course import course_of
+from apercu.scene.interpreter import Interpreter
 from apercu.scene.lessons import learn_classifier
 from apercu.scene.scores import Score, tally
 from apercu.scene.teaching import Teacher

@@ -21,7 +21,7 @@ import apercu
 from apercu.shape.cascade import leading, quick_cylinders, reweighed
 from apercu.shape.counts import Instance
 from apercu.shape.network import Evidence
-from apercu.shape.overlay import Observed
+from apercu.shape.observed import Observed
 
 
 class Fpfh:

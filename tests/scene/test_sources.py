@@ -7,7 +7,8 @@ from scipy import ndimage
 from apercu.engine.context import Context
 from apercu.engine.workbench import Workbench
 from apercu.scene.appearance import DIRECTIONS, texture
-from apercu.scene.regions import borders, box_means, integral, regions, superpixels
+from apercu.scene.boxes import box_means, integral
+from apercu.scene.regions import borders, regions, superpixels
 from apercu.scene.scores import tally
 from apercu.scene.structure import lines, reach
 

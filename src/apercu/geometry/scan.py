@@ -9,6 +9,7 @@ from apercu.errors import InputError
 from apercu.geometry.cloud import Cloud
 from apercu.geometry.deviation import signed_distances
 from apercu.geometry.mesh import Mesh, edge_numbers
+from apercu.geometry.points import unit
 from apercu.geometry.scatter import local_planes, robust_ball, sampled, spacings
 from apercu.geometry.solids import joined
 from apercu.geometry.surface_net import NEIGHBOURS, Surface, cell_means, surface_net
@@ -94,7 +95,7 @@ def _wall_thickness(mesh: Mesh, points: Array) -> float:
 def _thickened(mesh: Mesh, thickness: float) -> Mesh:
     normals = np.zeros_like(mesh.vertices)
     np.add.at(normals, mesh.faces, mesh.area_vectors[:, None])
-    offsets = normals * (thickness / 2 / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-300))
+    offsets = unit(normals) * (thickness / 2)
     back = replace(mesh, vertices=mesh.vertices - offsets, faces=mesh.faces[:, ::-1])
     return joined([replace(mesh, vertices=mesh.vertices + offsets), back])
 

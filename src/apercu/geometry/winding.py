@@ -8,6 +8,7 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.geometry.camera import Camera
 from apercu.geometry.mesh import Mesh, edge_numbers
+from apercu.geometry.points import unit
 from apercu.geometry.poses import basis_around, pose_from, sphere_directions
 from apercu.geometry.render import render
 from apercu.geometry.simplify import welded
@@ -58,7 +59,7 @@ def sheets(mesh: Mesh) -> tuple[Array, Array]:
         return connected_components(graph, directed=False)[1], np.zeros(count, bool)
 
     # Winding spreads along the flattest joins, so that one bad face does not turn all that lies beyond it.
-    normals = mesh.area_vectors / (np.linalg.norm(mesh.area_vectors, axis=1, keepdims=True) + 1e-300)
+    normals = unit(mesh.area_vectors)
     bends = 2 - np.where(clash, -1, 1) * np.einsum("nd,nd->n", normals[a], normals[b])
     tree = minimum_spanning_tree(coo_matrix((bends, (a, b)), (count, count))).tocoo()
     low, high = np.minimum(tree.row, tree.col).astype(np.int64), np.maximum(tree.row, tree.col)

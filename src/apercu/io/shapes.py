@@ -122,11 +122,11 @@ def _held(value: Any) -> Mesh | Cloud:
     if hasattr(value, "to_legacy"):  # Open3D's tensor geometry
         value = value.to_legacy()
     if hasattr(value, "geometry") and hasattr(value, "graph"):
-        from apercu.io.formats.gltf import shape_of_scene
+        from apercu.io.trimeshes import shape_of_scene
 
         return shape_of_scene(value)
     if hasattr(value, "vertices") and hasattr(value, "visual"):
-        from apercu.io.formats.gltf import shape_of_trimesh
+        from apercu.io.trimeshes import shape_of_trimesh
 
         return shape_of_trimesh(value)
     if hasattr(value, "vertices") and hasattr(value, "triangles"):

@@ -8,7 +8,9 @@ from apercu.compiled import kernel
 from apercu.engine.context import Context, shared_setup
 from apercu.engine.sources import verifier
 from apercu.engine.store import Rows
-from apercu.scene.regions import CELL, STEP, box_means, cells_of, half_lab, integral, light, regions
+from apercu.scene.boxes import CELL, box_means, cells_of, integral
+from apercu.scene.light import half_lab, light
+from apercu.scene.regions import STEP, regions
 
 DIRECTIONS = 8
 PATTERNS = 8

@@ -1,9 +1,8 @@
 """`Interpreter`: learns schemas from labelled photos, and interprets new ones."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, cached_property, partial
 from typing import Any
@@ -16,13 +15,13 @@ from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.engine.sources import Catalog, Verifier
 from apercu.errors import InputError
-from apercu.io.labels import UNLABELLED
 from apercu.scene.assembly import Assembly, label_image, settled
 from apercu.scene.blackboard import Blackboard
 from apercu.scene.classifier import RegionClassifier, first_look
+from apercu.scene.course import course_of
 from apercu.scene.experts import COOPERATE, VERIFY, Expert, Instance, catalogs, play_round
-from apercu.scene.lessons import Course, Trial, learn_classifier
-from apercu.scene.network import DEFAULT_NETWORK, NETWORK_SOURCES, Network
+from apercu.scene.lessons import Trial, learn_classifier
+from apercu.scene.network import NETWORK_SOURCES, Network
 from apercu.scene.objects import lasting, object_sources
 from apercu.scene.photos import (
     MAX_WORKING_PIXELS,
@@ -30,13 +29,12 @@ from apercu.scene.photos import (
     checked_classes,
     checked_pairs,
     checked_photo,
-    resized_labels,
 )
 from apercu.scene.result import Scene
 from apercu.scene.schemas import Hierarchy, Schema, as_schemas, unknown
 from apercu.scene.scores import Score
 from apercu.scene.teaching import Teacher, commonest
-from apercu.threads import Progress, serial_libraries, thread_pool
+from apercu.threads import Progress, serial_libraries
 from apercu.workers import each
 
 
@@ -219,34 +217,3 @@ def _check(hierarchy: Hierarchy) -> Hierarchy:
         for name in sorted(set(schema.sources or ()) - set(sources)):
             raise unknown(name, f"a further source (in schema '{schema.name}')", sources)
     return hierarchy
-
-
-@contextmanager
-def course_of(
-    images: Sequence[Array],
-    labels: Sequence[Array],
-    class_names: Sequence[str],
-    network: bool | PathLike = False,
-    seed: int = 0,
-    progress: Progress | None = None,
-    executor: Executor | None = None,
-) -> Iterator[Course]:
-    """Checks and shrinks the photos, one at a time, and starts the threads that will work on them."""
-    classes, pairs = checked_classes(class_names), []
-    loaded = Network(DEFAULT_NETWORK if network is True else os.fspath(network)).ready() if network else None
-    for image, truth in checked_pairs(images, labels, len(classes)):
-        if (truth != UNLABELLED).any():
-            image = at_working_size(image, min(truth.size, MAX_WORKING_PIXELS))
-            pairs.append((image, resized_labels(truth, image.shape)))
-    if len({label for _, truth in pairs for label in np.unique(truth[::2, ::2])} - {UNLABELLED}) < 2:
-        raise InputError(
-            f"the labels show fewer than two classes; {UNLABELLED} means unlabelled, so number a black and "
-            'white mask 0 and 1, or list its classes like {"floor": 0, "part": 255}'
-        )
-    pixels = min(int(np.median([truth.size for _, truth in pairs])), MAX_WORKING_PIXELS)
-    shrunk = [at_working_size(image, pixels) for image, _ in pairs]
-    truths = [resized_labels(truth, image.shape) for image, (_, truth) in zip(shrunk, pairs, strict=True)]
-    with thread_pool(executor) as pool:
-        yield Course(
-            shrunk, truths, classes, pixels, loaded, pool, progress or (lambda *_: None), seed, executor
-        )

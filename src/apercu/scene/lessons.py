@@ -1,98 +1,28 @@
 """Learning the shared region classifier, and which sources are worth its while."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.engine.context import Context
 from apercu.engine.sources import Verifier
 from apercu.engine.workbench import Workbench
 from apercu.learning.perceptron import UNIT, stored_form, train
 from apercu.scene.classifier import FURTHER, SAVED_AS, SHARED, Input, RegionClassifier
-from apercu.scene.network import NETWORK_SOURCES, Network, network_features
+from apercu.scene.course import FOLDS, Course
+from apercu.scene.network import NETWORK_SOURCES
 from apercu.scene.photos import varied
-from apercu.scene.regions import memo_of, regions, superpixels
+from apercu.scene.regions import regions, superpixels
 from apercu.scene.scores import Score, tally
-from apercu.threads import Progress
-from apercu.workers import each
 
-FOLDS = 3
-BALANCE = 0.4  # a class weighs as its pixels to the power 1 - BALANCE
 VIEWS, VIEWS_WITH_NETWORK, MAX_VIEWS_EACH = 300, 200, 20
 MAX_ROWS, MAX_ROWS_EACH = 240_000, 600
-TRIAL_PHOTOS, MAX_PHOTOS = 36, 100  # that choose a network, and that teach the schemas
+TRIAL_PHOTOS = 36  # that choose a network
 IOU_A_DOUBLING = 0.008  # what twice the time must buy
 CLEAR_HARM = 0.05  # share of the loss; a shared source is cheap, and hiding one is a noisy test
 _MIRROR = 4  # inputs that tell a mirrored view, since traffic keeps to one side and writing runs one way
-
-
-@dataclass(frozen=True)
-class Course:
-    """Labelled photos at the working size, and the means to work through them."""
-
-    images: Sequence[Array]
-    labels: Sequence[Array]
-    classes: tuple[str, ...]
-    working_pixels: int
-    network: Network | None
-    pool: Executor  # of threads
-    progress: Progress
-    seed: int
-    executor: Executor | None = None  # the caller's, for the work that can leave this process
-    remembered: dict[int, dict[Any, Any]] = field(default_factory=dict)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"pool": None, "progress": None, "executor": None, "remembered": {}}
-
-    @cached_property
-    def pixels(self) -> Array:
-        """(photos, classes)."""
-        return np.vstack([tally(np.zeros_like(truth), 1, truth, len(self.classes)) for truth in self.labels])
-
-    @cached_property
-    def class_weights(self) -> Array:
-        return (self.pixels.sum(0) + 1.0) ** -BALANCE
-
-    @cached_property
-    def fold(self) -> Array:
-        """Of each photo. Neighbours in the list stay together, since they are often frames of one video."""
-        count = len(self.images)
-        return np.arange(count) * FOLDS * int(np.clip(count // 20, 1, 5)) // count % FOLDS
-
-    @property
-    def steps(self) -> int:
-        """Of training: about 1,700 for a hundred photos."""
-        return int(np.clip(0.42 * np.sqrt(self.pixels.sum()), 100, 4000))
-
-    @property
-    def validates(self) -> bool:
-        return len(self.images) >= FOLDS
-
-    def some(self, most: int) -> list[int]:
-        return np.linspace(0, len(self.images) - 1, min(most, len(self.images))).round().astype(int).tolist()
-
-    def context(self, photo: int, view: Array | None = None, **inputs: Any) -> Context:
-        """Of a photo, or of another view of it. What the network made of a photo is remembered."""
-        image = self.images[photo] if view is None else view
-        context = Context(["photo", "network"], image=image, network=self.network, asked={}, **inputs)
-        context.memo |= self.remembered.get(photo, {}) if view is None else {}
-        return context
-
-    def remember(self, photo: int, context: Context) -> None:
-        if photo in self.some(MAX_PHOTOS):
-            self.remembered[photo] = memo_of(context, network_features)
-
-    def each(self, stage: str, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        return each(work, items, executor=self.pool, progress=self.progress, stage=stage)
-
-    def each_anywhere(self, stage: str, work: Callable[..., Any], *columns: Sequence[Any]) -> Iterator[Any]:
-        """For work that can be pickled."""
-        return each(work, *columns, executor=self.executor or self.pool, progress=self.progress, stage=stage)
 
 
 @dataclass(frozen=True)

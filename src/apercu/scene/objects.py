@@ -14,7 +14,7 @@ from apercu.engine.sources import Verifier, generator, verifier
 from apercu.engine.store import Rows
 from apercu.engine.workbench import Workbench
 from apercu.scene.blackboard import Blackboard, log_odds_of
-from apercu.scene.regions import Regions, borders, memo_of, regions
+from apercu.scene.regions import Regions, borders, regions
 from apercu.scene.structure import group_summary, merged
 
 CONTACTS = ("on", "under", "beside")
@@ -184,3 +184,8 @@ def basis(measures: dict[str, Array]) -> Array:
     """What an object's confidence rests on before any secondary evidence: its support, its size, and one."""
     support = measures["support"]
     return np.column_stack([log_odds_of(support), np.log(measures["area"] * 100), np.ones(len(support))])
+
+
+def memo_of(context: Context, *setups: Setup[Any]) -> dict[Any, Any]:
+    """What a context remembers of some set-ups, to be handed to another."""
+    return {key: value for key, value in context.memo.items() if isinstance(key, tuple) and key[0] in setups}

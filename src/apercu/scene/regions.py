@@ -1,19 +1,17 @@
-"""The low level: a photo in Lab, cut into small regions of even colour, and sums over regions and boxes."""
+"""The low level: a photo cut into small regions of even colour, and the borders between them."""
 
 from dataclasses import dataclass
-from typing import Any
 
-import cv2
 import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import kernel
-from apercu.engine.context import Context, Setup, shared_setup
+from apercu.engine.context import Context, shared_setup
 from apercu.engine.sources import generator
+from apercu.scene.light import lab
 
 STEP = 12  # pixels between neighbouring regions
 COMPACTNESS = 13.0  # the colour difference, in 8-bit Lab, that counts as much as one step of distance
-CELL = 4  # pixels; maps that are summed over boxes have one value a cell
 
 
 @dataclass(frozen=True)
@@ -29,35 +27,6 @@ class Regions:
     def mean(self, maps: Array, stride: int = 1) -> Array:
         """(n, channels) means of (h, w, channels) maps that have one value every `stride` pixels."""
         return _means(self.index, np.ascontiguousarray(maps, np.float32), stride, self.centre)
-
-
-def memo_of(context: Context, *setups: Setup[Any]) -> dict[Any, Any]:
-    """What a context remembers of some set-ups, to be handed to another."""
-    return {key: value for key, value in context.memo.items() if isinstance(key, tuple) and key[0] in setups}
-
-
-@shared_setup
-def lab(context: Context) -> Array:
-    """(h, w, 3) `uint8`, in which 128 is grey."""
-    return cv2.cvtColor(context.image, cv2.COLOR_RGB2Lab)
-
-
-@shared_setup
-def light(context: Context, level: int) -> Array:
-    """Brightness, halved in size `level` times. It is nearly logarithmic, so exposure hardly matters."""
-    if level:
-        return halved(light(context, level - 1))
-    return cv2.LUT(cv2.extractChannel(lab(context), 0), np.log(np.arange(256, dtype=np.float32) + 30) * 40)
-
-
-def halved(image: Array) -> Array:
-    height, width = image.shape[0] // 2, image.shape[1] // 2
-    return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
-
-
-@shared_setup
-def half_lab(context: Context) -> Array:
-    return halved(lab(context)).astype(np.float32)
 
 
 @kernel
@@ -140,50 +109,6 @@ def _means(index: Array, maps: Array, stride: int, centre: Array) -> Array:
         for channel in range(channels):
             sums[k, channel] = sums[k, channel] / counts[k] if counts[k] else maps[row, column, channel]
     return sums
-
-
-@kernel
-def integral(cells: Array) -> Array:
-    height, width, channels = cells.shape
-    sums = np.zeros((height + 1, width + 1, channels), np.float32)
-    along = np.empty(channels, np.float32)
-    for row in range(height):
-        along[:] = 0
-        for column in range(width):
-            for channel in range(channels):
-                along[channel] += cells[row, column, channel]
-                sums[row + 1, column + 1, channel] = sums[row, column + 1, channel] + along[channel]
-    return sums
-
-
-@kernel
-def box_means(sums: Array, centre: Array, boxes: Array) -> Array:
-    """(n, boxes, channels) means from an `integral` of cells.
-
-    A box is its offset right and down from each centre, then its half width and height, in pixels. One
-    that leaves the image shrinks to the cells at the border.
-    """
-    height, width, channels = sums.shape[0] - 1, sums.shape[1] - 1, sums.shape[2]
-    means = np.empty((len(centre), len(boxes), channels), np.float32)
-    for n in range(len(centre)):
-        for b in range(len(boxes)):
-            x, y = centre[n, 0] + boxes[b, 0] + CELL / 2, centre[n, 1] + boxes[b, 1] + CELL / 2
-            left = min(max(int((x - boxes[b, 2]) / CELL), 0), width - 1)
-            top = min(max(int((y - boxes[b, 3]) / CELL), 0), height - 1)
-            right = max(min(int((x + boxes[b, 2]) / CELL), width), left + 1)
-            bottom = max(min(int((y + boxes[b, 3]) / CELL), height), top + 1)
-            share = np.float32(1 / ((right - left) * (bottom - top)))
-            for c in range(channels):
-                total = (
-                    sums[bottom, right, c] - sums[bottom, left, c] - sums[top, right, c] + sums[top, left, c]
-                )
-                means[n, b, c] = total * share
-    return means
-
-
-def cells_of(maps: Array, stride: int) -> Array:
-    """Maps that have one value every `stride` pixels, averaged to one a cell."""
-    return maps if stride == CELL else cells_of(halved(maps), 2 * stride)
 
 
 @shared_setup

@@ -12,7 +12,8 @@ from apercu.engine.context import Context, shared_setup
 from apercu.engine.sources import Measure, Verifier, verifier
 from apercu.engine.store import Rows
 from apercu.scene.blackboard import log_odds_of
-from apercu.scene.regions import CELL, borders, box_means, integral, regions
+from apercu.scene.boxes import CELL, box_means, integral
+from apercu.scene.regions import borders, regions
 from apercu.scene.structure import contrasts, group_summary, segments
 
 # What a region is, to the classes in a box: (summary, right, down, half width, half height).

@@ -9,7 +9,9 @@ from apercu.engine.context import Context, shared_setup
 from apercu.engine.sources import verifier
 from apercu.engine.store import Rows
 from apercu.scene.appearance import numbered, texture_maps
-from apercu.scene.regions import borders, box_means, cells_of, half_lab, integral, light, regions
+from apercu.scene.boxes import box_means, cells_of, integral
+from apercu.scene.light import half_lab, light
+from apercu.scene.regions import borders, regions
 
 _FRAME = np.array(
     [(0, 0, 12, 12), (-10, 0, 8, 6), (10, 0, 8, 6), (0, -12, 6, 10), (0, 12, 6, 10)], np.float32

@@ -1,4 +1,4 @@
-"""Sources for depth frames: the surfaces that bear things, and the lumps of points that stand on them."""
+"""The surfaces of a depth frame that bear things, and the lumps of points that stand on them."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -18,9 +18,9 @@ from apercu.learning.record import Case, Record, Truth
 from apercu.learning.screening import learn_screens
 from apercu.scene.blackboard import Blackboard
 from apercu.scene.classifier import FURTHER, RegionClassifier, first_look, second_look
+from apercu.scene.course import FOLDS, MAX_PHOTOS, Course
 from apercu.scene.evidence import fails, learn_confidence, learn_key
 from apercu.scene.experts import COOPERATE, VERIFY, Expert, Instance, catalogs, play_round
-from apercu.scene.lessons import FOLDS, MAX_PHOTOS, Course
 from apercu.scene.objects import contest, lasting, measured, object_sources, region_boxes
 from apercu.scene.regions import regions
 from apercu.scene.schemas import Hierarchy, Schema

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.geometry.points import unit
 from apercu.shape import sweep as sw
 
 STEPS = np.linspace(0, 1, sw.KNOTS)
@@ -20,10 +21,6 @@ PROFILES = np.array(
     ]
 )
 X, Y, Z = np.eye(3)
-
-
-def unit(vector: Array) -> Array:
-    return vector / (np.sqrt(vector @ vector) + 1e-12)
 
 
 class Builder:

@@ -20,7 +20,8 @@ from apercu.shape.given import Given
 from apercu.shape.learners import learn
 from apercu.shape.naming import ClassParts, pooled
 from apercu.shape.network import Evidence, Network
-from apercu.shape.overlay import Observed, overlays
+from apercu.shape.observed import Observed
+from apercu.shape.overlay import overlays
 from apercu.shape.segmentation import segment
 from apercu.shape.signatures import Signatures
 

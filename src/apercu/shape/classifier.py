@@ -18,7 +18,7 @@ from apercu.shape.compound import Compound
 from apercu.shape.estimator import Classifier, NotFittedError
 from apercu.shape.given import Given
 from apercu.shape.knowledge import Knowledge, read_knowledge
-from apercu.shape.learners import LEARNERS
+from apercu.shape.learners import check_learner
 from apercu.shape.network import Network
 from apercu.shape.signatures import Signatures
 from apercu.threads import Progress, serial_libraries
@@ -112,8 +112,7 @@ class ShapeClassifier(Classifier):
         kinds = {type(label) for label in old + classes}
         if len(kinds) > 1 or not kinds <= {str, int, bool, float} or any(label != label for label in classes):
             raise InputError("classes must be all text, or all numbers of one kind, and none missing")
-        if self.learner not in LEARNERS:
-            raise InputError(f"unknown learner {self.learner!r}; use one of: {', '.join(LEARNERS)}")
+        check_learner(self.learner)
         lessons = each(
             partial(lesson_of, cascade.up),
             shapes,

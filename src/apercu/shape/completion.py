@@ -11,11 +11,12 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.engine.belief import probability
+from apercu.geometry.points import squared_gaps
 from apercu.shape.cylinder import Cylinder
 from apercu.shape.description import TRIALS, cylinders_of
 from apercu.shape.mirrors import mirrored_beyond_cut
 from apercu.shape.naming import ClassParts, Match, pooled
-from apercu.shape.overlay import Observed, squared_gaps
+from apercu.shape.observed import Observed
 from apercu.shape.segmentation import segment
 from apercu.shape.surface import MIN_POINTS, Surface
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.engine.belief import probability
+from apercu.geometry.points import unit
 from apercu.geometry.vectors import f32
 from apercu.shape.surface import Surface
 
@@ -126,5 +127,4 @@ def encode(surface: Surface) -> Encoding:
         model, surface.features, surface.weight, surface.path, surface.histograms
     )
     signature = (np.concatenate(blocks) - model["signature_mean"]) @ model["projection"]
-    codes = keys[:, 1:] / np.linalg.norm(keys[:, 1:], axis=1, keepdims=True)
-    return Encoding(codes, probability(keys[:, 0]), float(odds[0]), float(odds[1]), signature)
+    return Encoding(unit(keys[:, 1:]), probability(keys[:, 0]), float(odds[0]), float(odds[1]), signature)

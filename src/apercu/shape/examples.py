@@ -12,7 +12,7 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.shape import views
-from apercu.shape.overlay import Keys, Observed
+from apercu.shape.observed import Keys, Observed
 from apercu.shape.surface import Surface
 
 FULL, ONE_SIDED = 0, 1

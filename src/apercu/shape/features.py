@@ -5,7 +5,7 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.compiled import kernel, routine
 from apercu.geometry.vectors import f32
-from apercu.shape.neighbours import diagonalise_sums
+from apercu.shape.principal_axes import diagonalise_sums
 
 RINGS = (0.15, 0.3, 0.55, 0.95, 1.6)  # in root-mean-square radii of the shape
 SAMPLES = (2048, 2048, 1024, 512, 256, 256)  # wide rings are full enough to be thinned

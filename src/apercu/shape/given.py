@@ -14,7 +14,7 @@ from apercu.io.files import reading
 from apercu.io.shapes import as_shape, points_of
 from apercu.shape.compound import Compound
 from apercu.shape.cylinder import Cylinder
-from apercu.shape.overlay import Observed
+from apercu.shape.observed import Observed
 from apercu.shape.surface import MAX_POINTS, Surface
 
 MAX_JSON_BYTES = 64 << 20

@@ -6,8 +6,9 @@ A class's number seeds its plan. A member departs from the plan in proportions, 
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.geometry.points import unit
 from apercu.shape import sweep as sw
-from apercu.shape.builder import PROFILES, Builder, X, Y, Z, unit
+from apercu.shape.builder import PROFILES, Builder, X, Y, Z
 
 
 def _creature(b: Builder) -> None:

@@ -18,7 +18,12 @@ SETTLED = 0.02  # passes end when no count of any instance moves by more
 LEAST_SHARE = 1e-3  # smaller fractions of a count are not kept
 
 
-def _build(cylinder: Cylinder) -> str:
+def check_learner(learner: str) -> None:
+    if learner not in LEARNERS:
+        raise InputError(f"unknown learner {learner!r}; use one of: {', '.join(LEARNERS)}")
+
+
+def _plain_shape(cylinder: Cylinder) -> str:
     longest, middle, shortest = np.sort([cylinder.length, *cylinder.sides])[::-1]
     return "plate" if shortest < 0.33 * middle else "rod" if middle < 0.4 * longest else "block"
 
@@ -26,7 +31,7 @@ def _build(cylinder: Cylinder) -> str:
 def taught(instance: Instance, label: str) -> list[PartLabels]:
     """The teacher's labels. Where it gave none, fixed rules stand in, so order still cannot matter."""
     compound = instance.compound
-    names = [f"{label}: {_build(part)}" if part.name is None else str(part.name) for part in compound]
+    names = [f"{label}: {_plain_shape(part)}" if part.name is None else str(part.name) for part in compound]
     by_size = np.argsort([-part.length * part.sides.sum() for part in compound], kind="stable")
     slots = dict(zip(by_size.tolist(), numbered(names[number] for number in by_size), strict=True))
     types = [part.types for part in compound]
@@ -85,8 +90,7 @@ def _keep_layout(model: ClassCounts, compound: Compound, labels: list[PartLabels
 
 def learn(network: Network, instances: Sequence[Instance], classes: Sequence[str], learner: str) -> int:
     """Adds the instances to the network's counts, and returns the number of passes that it took."""
-    if learner not in LEARNERS:
-        raise InputError(f"unknown learner {learner!r}; use one of: {', '.join(LEARNERS)}")
+    check_learner(learner)
     lessons: dict[int, list[PartLabels]] = {}
     passes, change = 0, np.inf
     while change > SETTLED and passes < (1 if learner == "supervised" else MAX_PASSES):

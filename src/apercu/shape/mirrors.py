@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.shape.overlay import Observed, squared_gaps
+from apercu.geometry.points import squared_gaps
+from apercu.shape.observed import Observed
 
 TWINS = 4  # keys with like codes that each key is paired with
 REFINED = 12

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.geometry.points import squared_gaps
 from apercu.geometry.vectors import f32
 from apercu.shape.examples import Example, copies
 from apercu.shape.features import local_measures
-from apercu.shape.overlay import Observed, Overlay, overlays, squared_gaps
+from apercu.shape.observed import Observed
+from apercu.shape.overlay import Overlay, overlays
 
 COPIES = (
     ("nothing", False, False),

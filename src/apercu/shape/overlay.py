@@ -1,17 +1,15 @@
 """Laying a shape over an example from the top down: a similarity, then a smooth flow along the surface."""
 
 import itertools
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import kernel
-from apercu.geometry.poses import rotation_about, sphere_directions
+from apercu.geometry.points import similarity, squared_gaps
+from apercu.geometry.poses import rotation_about
 from apercu.geometry.vectors import f32
-from apercu.shape.encoder import Encoding, encode
-from apercu.shape.placement import similarity
+from apercu.shape.observed import Keys, Observed
 from apercu.shape.surface import Surface
 
 # Principal axes may swap, flip or, where two are nearly equal, lie anywhere; and a cut moves the centre.
@@ -19,52 +17,10 @@ _SIGNS = list(itertools.product((1, -1), repeat=3))
 _SWAPS = np.array([np.array(rows) * signs for rows in itertools.permutations(np.eye(3)) for signs in _SIGNS])
 _TURNS = np.concatenate([_SWAPS, *(_SWAPS @ rotation_about(axis, np.pi / 4) for axis in np.eye(3))])
 _SHIFTS = 0.3 * np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
-_NORMALS = sphere_directions(400).astype(f32)
-FLOW_WIDTHS = (0.9, 0.7, 0.5, 0.4, 0.3, 0.2, 0.15)  # along the surface, in radii
-BLURS = (0.1, 0.07, 0.05, 0.04, 0.03, 0.02, 0.015)  # of the soft matches at each width, in squared radii
+BLURS = (0.1, 0.07, 0.05, 0.04, 0.03, 0.02, 0.015)  # of the soft matches at each step, in squared radii
 FLOW_REACH = 0.15  # in squared radii
 CODE_WEIGHT = 0.3  # squared radii for each unit of squared distance between codes
 BALANCE = 0.9  # 1 would make both shapes use all of their surface; 0 is nearest neighbours
-
-
-@dataclass(frozen=True, eq=False)
-class Keys:
-    """The little that an overlay needs of an example."""
-
-    places: Array
-    weight: Array
-    codes: Array
-
-
-class Observed:
-    """A surface with its learned features."""
-
-    def __init__(self, points: Array) -> None:
-        self.surface = Surface(points)
-        self.encoding: Encoding = encode(self.surface)
-        self.keys = Keys(np.ascontiguousarray(self.surface.keys), self.surface.weight, self.encoding.codes)
-
-    @cached_property
-    def cut(self) -> Array | None:
-        """The plane (normal, offset) beyond which the shape is cut away: it touches the most open rim."""
-        if self.encoding.cut_odds < max(self.encoding.one_side_odds, 0):
-            return None
-        normals = _NORMALS
-        for _ in range(2):
-            offsets = (normals @ self.surface.columns).max(axis=1)
-            near = np.exp(
-                -(np.minimum((offsets[:, None] - normals @ self.keys.places.T) / f32(0.2), f32(5)) ** 2)
-            )
-            best = (near @ (self.encoding.rim - f32(0.15))).argmax()
-            plane, normals = np.r_[normals[best], offsets[best]], normals[best] + f32(0.1) * _NORMALS[::4]
-            normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-        return plane
-
-    @cached_property
-    def smoothers(self) -> list[Array]:
-        return [
-            np.exp(-np.minimum(self.surface.path**2 / f32(2 * width**2), f32(30))) for width in FLOW_WIDTHS
-        ]
 
 
 @kernel
@@ -105,13 +61,6 @@ def _poses(ours: Array, theirs: Array, unlike: Array, count: int, mirror: bool) 
         n for n in range(len(linear)) if not (np.abs(linear[:n] - linear[n]).max(axis=(1, 2)) < 0.3).any()
     ]
     return [(linear[n].astype(f32), shift[n].astype(f32)) for n in distinct[:count]]
-
-
-def squared_gaps(a: Array, b: Array) -> Array:
-    """(n, m) between the rows of two arrays. One product gives |a|^2 + |b|^2 - 2ab, with no temporaries."""
-    left = np.column_stack([-2 * a, (a * a).sum(axis=1), np.ones(len(a), a.dtype)])
-    gaps = left @ np.column_stack([b, np.ones(len(b), b.dtype), (b * b).sum(axis=1)]).T
-    return np.abs(gaps, out=gaps)  # rounding may leave a zero just below zero
 
 
 class Overlay:

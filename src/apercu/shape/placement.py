@@ -3,6 +3,7 @@
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.geometry.points import similarity
 from apercu.geometry.poses import basis_around, rotation_about
 from apercu.shape.compound import Compound
 from apercu.shape.network import Evidence, SlotMapping
@@ -10,20 +11,6 @@ from apercu.shape.network import Evidence, SlotMapping
 ROLLS = 12
 EVIDENCE_WEIGHT = 0.02  # primary lengths of misplacement that a nat of the network's evidence outweighs
 DIRECTION_WEIGHT = 0.05
-
-
-def similarity(source: Array, target: Array, *, mirror: bool = False) -> tuple[Array, Array]:
-    """The turn and scale, then the shift, that best lay (..., n, 3) points on others (Umeyama, 1991)."""
-    from_middle, to_middle = source.mean(axis=-2, keepdims=True), target.mean(axis=-2, keepdims=True)
-    source, target = source - from_middle, target - to_middle
-    left, _, right = np.linalg.svd(np.swapaxes(target, -1, -2) @ source)
-    if not mirror:
-        left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
-    scale = np.sqrt(
-        (target**2).sum(axis=(-1, -2), keepdims=True) / (source**2).sum(axis=(-1, -2), keepdims=True)
-    )
-    linear = scale * (left @ right)
-    return linear, (to_middle - from_middle @ np.swapaxes(linear, -1, -2))[..., 0, :]
 
 
 def _landmarks(compound: Compound) -> Array:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.geometry.points import unit
 from apercu.geometry.vectors import f32
 from apercu.shape.columns import by_label, labelled
 from apercu.shape.encoder import shipped
@@ -38,10 +39,6 @@ class ClassSums:
 
 def _view_means(example: Example) -> Array:
     return _IN_VIEW @ example.signatures / _IN_VIEW.sum(axis=1, keepdims=True)
-
-
-def _unit(rows: Array) -> Array:
-    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
 
 
 class Signatures:
@@ -132,7 +129,7 @@ class Scorer:
         self.ends = np.cumsum([0, *(len(one.examples) for one in classes)])
         examples = np.array([_view_means(example) for one in classes for example in one.examples], f32)
         self.means, self.examples = (
-            VIEW_TRUST[:, None, None] * _unit(rows.swapaxes(0, 1).astype(f32) @ self.whiten)
+            VIEW_TRUST[:, None, None] * unit(rows.swapaxes(0, 1).astype(f32) @ self.whiten)
             for rows in (means, examples)
         )
 
@@ -142,7 +139,7 @@ class Scorer:
 
     def likeness(self, signatures: Array) -> Array:
         """(classes, shapes), from -1 to 1."""
-        directions = _unit(signatures.astype(f32) @ self.whiten).T
+        directions = unit(signatures.astype(f32) @ self.whiten).T
         nearest = np.maximum.reduceat(self.examples @ directions, self.ends[:-1], axis=1)
         return (
             (NEAREST_EXAMPLE * nearest + (1 - NEAREST_EXAMPLE) * (self.means @ directions))

@@ -7,7 +7,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import kernel, routine
-from apercu.shape.neighbours import diagonalise, principal_axes
+from apercu.shape.principal_axes import diagonalise, principal_axes
 from apercu.shape.sweep import (
     ALONG,
     AREA,

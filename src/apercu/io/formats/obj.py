@@ -13,7 +13,8 @@ from apercu.geometry.mesh import Mesh, texels
 from apercu.io.files import companion, reading
 from apercu.io.formats import Stored
 from apercu.io.formats.columns import rgb
-from apercu.io.formats.polygons import Polygons, textured
+from apercu.io.formats.corners import textured
+from apercu.io.formats.polygons import Polygons
 from apercu.io.formats.text import plain_text, rows_of, runs, uncommented, whole_numbers
 from apercu.io.images import read_texture, texture_file
 

@@ -13,7 +13,8 @@ from apercu.geometry.mesh import Mesh
 from apercu.io.files import MAX_POINTS, require_whole, within_limit
 from apercu.io.formats import Stored
 from apercu.io.formats.columns import cloud_of
-from apercu.io.formats.polygons import Polygons, textured
+from apercu.io.formats.corners import textured
+from apercu.io.formats.polygons import Polygons
 from apercu.io.formats.text import Rows, plain_text, rows_of, runs, uncommented, whole_numbers
 from apercu.io.images import read_texture, texture_file
 

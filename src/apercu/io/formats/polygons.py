@@ -1,13 +1,12 @@
 """From a file's polygons to triangles, in the file's order."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from apercu.arrays import Array
 from apercu.errors import InputError
 from apercu.geometry.ears import ears
-from apercu.geometry.mesh import Mesh
 from apercu.geometry.poses import basis_around
 from apercu.io.files import MAX_TRIANGLES, within_limit
 from apercu.io.formats.text import runs
@@ -56,41 +55,3 @@ def _mend_folded(fans: Array, counts: Array, places: Array) -> None:
         axes = basis_around(normal / np.linalg.norm(normal))
         flat = (places[start : start + count + 2] - places[start]) @ axes.T
         fans[first : first + count] = start + ears(flat[:, :2])
-
-
-def textured(mesh: Mesh, corner_uv: Array, texture: Array) -> Mesh:
-    """Gives a mesh (m, 3, 2) texture coordinates. A vertex on a seam gets copies, after the file's own."""
-    corners, uv = mesh.faces.ravel().copy(), np.nan_to_num(corner_uv.reshape(-1, 2), posinf=0, neginf=0)
-    vertex_uv = np.zeros((len(mesh.vertices), 2))
-    vertex_uv[corners] = uv
-    seam = np.flatnonzero((vertex_uv[corners] != uv).any(axis=1))
-    copies, copy_of = merged(np.c_[corners[seam], uv[seam]])
-    corners[seam] = len(vertex_uv) + copy_of
-    order = np.r_[np.arange(len(vertex_uv)), copies[:, 0].astype(int)]
-    return replace(
-        mesh,
-        vertices=mesh.vertices[order],
-        faces=corners.reshape(-1, 3),
-        colors=None if mesh.colors is None else mesh.colors[order],
-        uv=np.r_[vertex_uv, copies[:, 1:]],
-        texture=texture,
-    )
-
-
-def merged(points: Array) -> tuple[Array, Array]:
-    """The distinct rows of (n, 3) `points` in order of first use, and the place of each row among them."""
-    if not len(points):
-        return points, np.empty(0, int)
-    bits = (points.astype(float) + 0.0).view(np.uint64)  # adding zero turns -0 into 0
-    key = np.zeros(len(bits), np.uint64)
-    # Sorting by a hash is ten times as fast as sorting rows, and a clash only misses a merge.
-    for column in bits.T:
-        key = (key ^ column ^ (column >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-        key ^= key >> np.uint64(29)
-    order = np.argsort(key)
-    ranked = bits.take(order, axis=0)
-    is_new = np.r_[True, (ranked[1:] != ranked[:-1]).any(axis=1)]
-    first_use = np.empty_like(order)
-    first_use[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
-    is_first = first_use == np.arange(len(order))
-    return points[is_first], (np.cumsum(is_first) - 1)[first_use]

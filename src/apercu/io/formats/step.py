@@ -10,8 +10,8 @@ from pathlib import Path
 from apercu.errors import InputError, MissingExtraError
 from apercu.geometry.mesh import Mesh
 from apercu.io.formats import Stored
+from apercu.io.formats.corners import merged
 from apercu.io.formats.gltf import shape_of_gltf
-from apercu.io.formats.polygons import merged
 
 # OpenCASCADE prints its complaints, ignores Ctrl-C and can crash on a damaged file, so it runs apart.
 # Chords stray from the surface by at most 1% of an edge's length, and turn by at most 0.2 radians.

@@ -10,7 +10,7 @@ from apercu.errors import InputError
 from apercu.geometry.mesh import Mesh
 from apercu.io.files import MAX_TRIANGLES, require_whole, within_limit
 from apercu.io.formats import Stored
-from apercu.io.formats.polygons import merged
+from apercu.io.formats.corners import merged
 from apercu.io.formats.text import plain_text, rows_of
 
 _HEADER_BYTES = 84

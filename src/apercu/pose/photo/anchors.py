@@ -10,7 +10,8 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.compiled import kernel
 from apercu.geometry.camera import Camera
-from apercu.pose.photo.picture import rays, unit
+from apercu.geometry.points import unit
+from apercu.pose.photo.picture import rays
 from apercu.pose.photo.segments import Segments
 from apercu.pose.photo.tables import Columns
 from apercu.pose.photo.vanishing import AIM, Pencil

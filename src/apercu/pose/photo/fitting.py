@@ -13,8 +13,8 @@ from apercu.pose.photo import edges, seeking
 from apercu.pose.photo.adjust import adjusted, point_ties
 from apercu.pose.photo.evidence import LineEvidence, likeness, line_evidence
 from apercu.pose.photo.picture import values_at, zoomed
-from apercu.pose.photo.scene import grey_photo, second_photo, second_segments, traced_segments
 from apercu.pose.photo.segments import Segments
+from apercu.pose.photo.setups import grey_photo, second_photo, second_segments, traced_segments
 from apercu.pose.photo.support import Support, support
 from apercu.pose.photo.target import Target
 
@@ -135,9 +135,7 @@ class Fitter:
             return at, ties, likeness(scores, np.full(len(scores), np.inf), weight)
         coarseness = float(np.median(pitch[found]))
         pose, zoom, _ = adjusted(self.camera, *at, ties, tuple(coarseness * np.array([5, 4, 3, 2, 2, 2])))
-        errors = np.linalg.norm(
-            zoomed(self.camera, zoom).project(points @ pose[:3, :3].T + pose[:3, 3]) - pixels, axis=1
-        )
+        errors = np.linalg.norm(zoomed(self.camera, zoom).project(moved(pose, points)) - pixels, axis=1)
         return Placed(pose, zoom), ties, likeness(scores, errors / pitch, weight)
 
     def _best_patches(self, at: Placed, count: int, limits: Array, apart_px: float) -> tuple[Array, float]:

@@ -10,9 +10,8 @@ from apercu.engine.sources import Measure, generator, selector, verifier
 from apercu.engine.store import Rows
 from apercu.geometry.pose_error import surface_error
 from apercu.pose.photo.fitting import UNMISTAKABLE, Fitter, Placed
-from apercu.pose.photo.line_route import distinct
+from apercu.pose.photo.outlines import distinct, outline, overlap
 from apercu.pose.photo.picture import zoomed
-from apercu.pose.photo.scene import outline, overlap
 from apercu.pose.photo.tables import Columns, from_rows
 
 Fit = dict[str, Any]

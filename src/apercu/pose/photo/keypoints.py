@@ -11,10 +11,11 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.compiled import inline, kernel, routine
 from apercu.geometry.camera import Camera, Intrinsics
+from apercu.geometry.points import unit
 from apercu.geometry.poses import pose_from
 from apercu.pose.photo.adjust import pixel, placed, step, tie
 from apercu.pose.photo.blobs import find_blobs
-from apercu.pose.photo.picture import Picture, rays, unit
+from apercu.pose.photo.picture import Picture, rays
 
 COARSE_SIDE, FINE_SIDE = 512, 1024  # pixels, of the photo in which key points are found
 RATIO = 0.88  # the most that a match's distance may be of the runner-up's in its view

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from apercu.arrays import Array
+from apercu.geometry.points import unit
 from apercu.geometry.poses import inverse, moved, pose_from
 from apercu.pose.photo.anchors import circles_through
-from apercu.pose.photo.picture import unit
 from apercu.pose.photo.wireframe import Kind, WireFrame
 
 MAX_CORNERS, MAX_ARCHES, MAX_REPEATS = 120, 24, 14

@@ -8,16 +8,16 @@ from apercu.engine.sources import generator, selector
 from apercu.engine.store import Rows
 from apercu.pose.photo import anchors, vanishing
 from apercu.pose.photo.fitting import Fitter, Placed
+from apercu.pose.photo.outlines import distinct, is_open
 from apercu.pose.photo.picture import rays
 from apercu.pose.photo.placing import placements, ranks_within
-from apercu.pose.photo.scene import grey_photo, is_open, segment_map, traced_segments
+from apercu.pose.photo.setups import grey_photo, segment_map, traced_segments
 from apercu.pose.photo.tables import Columns, joined, taken
 
 MAX_SEGMENTS = 2500
 CORNERS = (400, 120, 60)  # for the best orientation, the second and the third
 NEIGHBOURS_PX = 64
 PLACEMENTS = 1000
-APART = 0.012  # of the object's size in the photo, between poses that are worth trying apart
 
 
 def strongest_open(context: Context, found: Columns, strength: Array, count: int) -> Columns:
@@ -26,21 +26,6 @@ def strongest_open(context: Context, found: Columns, strength: Array, count: int
     behind = ranks_within(np.floor(found["pixel"][free] / NEIGHBOURS_PX) @ (1, 1e4), strength[free])
     best = free[np.argsort(-strength[free] / (1 + behind / 6), kind="stable")[:count]]
     return taken(found, best)
-
-
-def distinct(context: Context, poses: Array, count: int) -> Array:
-    """The positions of the first `count` poses that differ from those before them."""
-    extremes, diameter = context.model.mesh.extremes, context.model.diameter
-    marks = np.c_[extremes[:: 1 + len(extremes) // 6], np.ones(len(extremes))[:: 1 + len(extremes) // 6]]
-    points = poses[:, :3] @ marks.T
-    depths, distances = np.maximum(points[:, 2:], 0.2 * diameter), np.linalg.norm(poses[:, :3, 3:], axis=1)
-    places = (points[:, :2] / depths).reshape(len(poses), -1) * distances / diameter
-    kept: list[int] = []
-    left = np.arange(len(poses))
-    while len(left) and len(kept) < count:
-        kept.append(left[0])
-        left = left[np.abs(places[left] - places[left[0]]).max(1) > APART]
-    return np.array(kept, int)
 
 
 @generator("segment")

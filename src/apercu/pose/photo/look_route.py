@@ -7,7 +7,8 @@ from apercu.engine.context import Context
 from apercu.engine.sources import generator, selector
 from apercu.engine.store import Rows
 from apercu.pose.photo.keypoints import COARSE_SIDE, FINE_SIDE, MAX_MATCHES, grown, matched
-from apercu.pose.photo.scene import described_key_points, grey_photo, is_open
+from apercu.pose.photo.outlines import is_open
+from apercu.pose.photo.setups import described_key_points, grey_photo
 from apercu.pose.photo.tables import Columns
 
 TOLERANCE_PX = 3.5  # at the size at which key points were found

@@ -75,10 +75,6 @@ def rays(intrinsics: Intrinsics | Array, pixels: Array, zoom: float = 1.0) -> Ar
     return np.concatenate([flat, np.ones_like(flat[..., :1])], -1)
 
 
-def unit(vectors: Array) -> Array:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-300)
-
-
 def values_at(image: Array, pixels: Array) -> Array:
     """Of the nearest pixel that lies in the image."""
     columns, rows = np.moveaxis(np.rint(pixels).clip(0, np.array(image.shape[1::-1]) - 1).astype(int), -1, 0)

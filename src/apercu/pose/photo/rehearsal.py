@@ -9,12 +9,12 @@ from apercu.arrays import Array
 from apercu.geometry.camera import Camera
 from apercu.geometry.frame import Frame
 from apercu.geometry.mesh import Mesh
+from apercu.geometry.points import unit
 from apercu.geometry.poses import basis_around, moved, pose_from, random_rotation, rotation_about
 from apercu.geometry.render import render
 from apercu.geometry.solids import random_solid
 from apercu.pose.model import Model
 from apercu.pose.photo import edges
-from apercu.pose.photo.picture import unit
 from apercu.pose.photo.target import Target
 from apercu.pose.photo.views import KnownView
 from apercu.pose.photo.wireframe import Kind, WireFrame

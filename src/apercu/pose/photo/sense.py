@@ -12,9 +12,9 @@ from apercu.engine.sources import Catalog, Trust
 from apercu.geometry.frame import Frame
 from apercu.pose.model import Model
 from apercu.pose.photo import judging, line_route, look_route, stereo_route
+from apercu.pose.photo.outlines import outline, overlap
 from apercu.pose.photo.polishing import polish_in_the_photo
 from apercu.pose.photo.rehearsal import rehearsal
-from apercu.pose.photo.scene import outline, overlap
 from apercu.pose.photo.target import Target, look_of
 from apercu.pose.sense import Claim, Sense, Sighting, View
 

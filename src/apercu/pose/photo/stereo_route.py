@@ -6,11 +6,12 @@ from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.engine.sources import generator, selector
 from apercu.engine.store import Rows
+from apercu.geometry.points import unit
 from apercu.geometry.poses import basis_around, inverse, moved
 from apercu.pose.photo import anchors
 from apercu.pose.photo.line_route import CORNERS, strongest_open
-from apercu.pose.photo.picture import Picture, rays, unit, values_at
-from apercu.pose.photo.scene import grey_photo, second_photo, second_segments
+from apercu.pose.photo.picture import Picture, rays, values_at
+from apercu.pose.photo.setups import grey_photo, second_photo, second_segments
 from apercu.pose.photo.tables import Columns, joined, taken
 from apercu.pose.photo.vanishing import MAX_SEGMENTS, Pencil, aligned
 

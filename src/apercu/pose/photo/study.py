@@ -9,12 +9,13 @@ import numpy as np
 from apercu.archive.document import Document
 from apercu.arrays import Array
 from apercu.geometry.mesh import Mesh
+from apercu.geometry.points import most_different, unit
 from apercu.geometry.poses import inverse, moved
 from apercu.pose.photo.keypoints import COARSE_SIDE, FINE_SIDE, KeyPoints
 from apercu.pose.photo.patches import Album
-from apercu.pose.photo.picture import Picture, unit
+from apercu.pose.photo.picture import Picture
 from apercu.pose.photo.tables import Columns, joined, taken
-from apercu.pose.photo.views import KnownView, cut_out, most_different
+from apercu.pose.photo.views import KnownView, cut_out
 
 MAX_PATCHES = 800  # of one view
 # For coarse and then fine key points: how many a view keeps, how many views are made up, and from where.

@@ -7,9 +7,9 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.compiled import inline, kernel
 from apercu.geometry.camera import Camera, Intrinsics
+from apercu.geometry.points import unit
 from apercu.geometry.poses import moved
 from apercu.pose.photo.adjust import pixel, placed
-from apercu.pose.photo.picture import unit
 from apercu.pose.photo.seeking import STRAIGHT, crossings
 from apercu.pose.photo.segments import Segments
 from apercu.pose.photo.wireframe import Kind, WireFrame

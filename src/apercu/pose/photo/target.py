@@ -10,11 +10,12 @@ from apercu.archive.document import Document
 from apercu.arrays import Array
 from apercu.geometry.camera import Camera
 from apercu.geometry.mesh import Mesh
+from apercu.geometry.points import unit
 from apercu.geometry.poses import inverse
 from apercu.pose.model import Model
 from apercu.pose.photo.landmarks import Landmarks, find_landmarks, find_repeats
 from apercu.pose.photo.patches import Album
-from apercu.pose.photo.picture import Picture, unit
+from apercu.pose.photo.picture import Picture
 from apercu.pose.photo.study import album_of, studied
 from apercu.pose.photo.tables import taken
 from apercu.pose.photo.views import KnownView, photo_views, texture_views

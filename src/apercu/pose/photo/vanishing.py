@@ -8,9 +8,10 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.compiled import kernel
 from apercu.geometry.camera import Camera
+from apercu.geometry.points import unit
 from apercu.geometry.poses import basis_around, rotation_about
 from apercu.pose.photo.adjust import FOCAL_DOUBT
-from apercu.pose.photo.picture import rays, unit
+from apercu.pose.photo.picture import rays
 
 MAX_SEGMENTS, MAX_PAIRED = 500, 60  # the longest vote, and the very longest propose
 SEEDS, PARTNERS = 4, 2

@@ -9,9 +9,10 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.geometry.camera import Camera
 from apercu.geometry.mesh import Mesh
+from apercu.geometry.points import most_different, unit
 from apercu.geometry.poses import basis_around, inverse, moved, pose_from, rotation_about, sphere_directions
 from apercu.geometry.render import render
-from apercu.pose.photo.picture import LONG_SIDE, Picture, unit, values_at
+from apercu.pose.photo.picture import LONG_SIDE, Picture, values_at
 from apercu.pose.sense import Sighting
 
 MAX_PHOTOS = 12
@@ -115,15 +116,3 @@ def texture_views(mesh: Mesh) -> list[KnownView]:
         cut = cut_out(Picture(cv2.cvtColor(drawn.color, cv2.COLOR_RGB2GRAY), camera), drawn.depth > 0)
         views += [KnownView(cut, pose, 2.5 * side).scaled(0.5)] if cut else []
     return views
-
-
-def most_different(places: Array, count: int, given: Array | None = None) -> list[int]:
-    """Each in turn is the farthest from those before it, and from those `given`."""
-    chosen: list[int] = []
-    gaps = np.full(len(places), np.inf)
-    for place in () if given is None else given:
-        gaps = np.minimum(gaps, np.linalg.norm(places - place, axis=1))
-    while len(chosen) < count and gaps.max(initial=0) > 0:
-        chosen.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, np.linalg.norm(places - places[chosen[-1]], axis=1))
-    return sorted(chosen)

@@ -8,9 +8,9 @@ import numpy as np
 from apercu.arrays import Array
 from apercu.geometry.deviation import face_distances
 from apercu.geometry.mesh import Mesh, edge_numbers
+from apercu.geometry.points import unit
 from apercu.geometry.simplify import simplified, welded
 from apercu.geometry.winding import flipped, is_one_sided, wound_outwards
-from apercu.pose.photo.picture import unit
 
 MAX_FACES = 2000
 MAX_EDGES = 4000  # the longest are kept

@@ -1,49 +1,16 @@
-"""The set-ups that the photo sources share, and where in the photo they may start."""
+"""Where poses lie in the photo: their outlines, which of them differ, and what they leave open."""
 
 import cv2
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.engine.context import Context, shared_setup
+from apercu.engine.context import Context
 from apercu.geometry.camera import Camera
 from apercu.geometry.mesh import Mesh
 from apercu.geometry.poses import moved
-from apercu.pose.photo.keypoints import COARSE_SIDE, KeyPoints
-from apercu.pose.photo.picture import LONG_SIDE, Picture, values_at, zoomed
-from apercu.pose.photo.placing import surprise_map
-from apercu.pose.photo.segments import Segments, find_segments
+from apercu.pose.photo.picture import values_at, zoomed
 
-
-@shared_setup
-def grey_photo(context: Context) -> Picture:
-    """Of the region that is searched, if there is one."""
-    return Picture.of(context.frame).cropped(*context.region).within(LONG_SIDE).stretched()
-
-
-@shared_setup
-def second_photo(context: Context) -> Picture:
-    return Picture.of(context.frame.second).within(LONG_SIDE).stretched()
-
-
-@shared_setup
-def traced_segments(context: Context) -> Segments:
-    return find_segments(grey_photo(context).grey)
-
-
-@shared_setup
-def second_segments(context: Context) -> Segments:
-    return find_segments(second_photo(context).grey)
-
-
-@shared_setup
-def segment_map(context: Context) -> Array:
-    return surprise_map(traced_segments(context), grey_photo(context).camera)
-
-
-@shared_setup
-def described_key_points(context: Context, side: int) -> KeyPoints:
-    photo = grey_photo(context)
-    return KeyPoints.of(photo.scaled(min(side / photo.long_side, 2)), 500 if side <= COARSE_SIDE else 2500)
+APART = 0.012  # of the object's size in the photo, between poses that are worth trying apart
 
 
 def outline(mesh: Mesh, camera: Camera, pose: Array) -> Array:
@@ -80,3 +47,18 @@ def is_open(context: Context, sights: Array) -> Array:
                 [cv2.pointPolygonTest(polygon, place, False) < 0 for place in pixels.tolist()], bool
             )
     return free
+
+
+def distinct(context: Context, poses: Array, count: int) -> Array:
+    """The positions of the first `count` poses that differ from those before them."""
+    extremes, diameter = context.model.mesh.extremes, context.model.diameter
+    marks = np.c_[extremes[:: 1 + len(extremes) // 6], np.ones(len(extremes))[:: 1 + len(extremes) // 6]]
+    points = poses[:, :3] @ marks.T
+    depths, distances = np.maximum(points[:, 2:], 0.2 * diameter), np.linalg.norm(poses[:, :3, 3:], axis=1)
+    places = (points[:, :2] / depths).reshape(len(poses), -1) * distances / diameter
+    kept: list[int] = []
+    left = np.arange(len(poses))
+    while len(left) and len(kept) < count:
+        kept.append(left[0])
+        left = left[np.abs(places[left] - places[left[0]]).max(1) > APART]
+    return np.array(kept, int)
