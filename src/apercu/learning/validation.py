@@ -37,12 +37,17 @@ class Validation:
     def met(self) -> bool:
         return not self.shortfalls
 
+    @property
+    def recall_text(self) -> str:
+        """With a third digit if two would seem to meet a goal that it misses."""
+        digits = 3 if self.recall < self.goal_recall <= round(self.recall, 2) else 2
+        low, high = self.recall_interval
+        return f"{self.recall:.{digits}f} ({low:.2f} to {high:.2f})"
+
     def __str__(self) -> str:
         counts = {"real": self.real_cases, "rendered": self.rendered_cases}
         basis = " and ".join(f"{count} {kind}" for kind, count in counts.items() if count)
-        low, high = self.recall_interval
-        text = f"recall {self.recall:.2f} ({low:.2f} to {high:.2f}) on {basis} cases"
-        text += f", {1e3 * self.seconds:.1f} ms"
+        text = f"recall {self.recall_text} on {basis} cases, {1e3 * self.seconds:.1f} ms"
         if self.met:
             return f"goal met: {text}"
         text += f", wrong {self.wrong:.3f}; missed {some_of(self.missed) or 'none'}"

@@ -26,8 +26,10 @@ def cells(skill: Skill) -> list[str]:
         skill.subject.sense_name,
         length_text(model.diameter),
         str(model.symmetry),
-        f"{validation.goal_recall:g} {'met' if validation.met else 'NOT MET'}",
-        "{:.2f} ({:.2f} to {:.2f})".format(validation.recall, *validation.recall_interval),
+        f"{validation.goal_recall:g} met"
+        if validation.met
+        else f"{' and '.join(validation.shortfalls)} NOT MET",
+        validation.recall_text,
         f"{validation.wrong:.2f}",
         f"{1e3 * validation.seconds:.1f} ms",
         " + ".join(f"{count} {kind}" for kind, count in counts.items() if count),

@@ -27,7 +27,8 @@ def dask_workers(address: str) -> Iterator[Executor]:
 
     if not re.fullmatch(r"((tcp|tls)://)?[^/]+:\d{1,5}", address):
         raise InputError(f"--scheduler {address}: is not a scheduler's address; give tcp://HOST:PORT")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # each fault gets one line below
+    for logger in ("distributed", "distributed.client", "tornado.application"):
+        logging.getLogger(logger).setLevel(logging.CRITICAL)  # each fault gets one line below
     # A task may well hold a large locator or cloud, and Dask would warn of each.
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
         try:
