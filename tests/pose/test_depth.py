@@ -55,6 +55,20 @@ def test_every_copy_in_a_bin_comes_once(bracket_locator, stage, error):
     assert heights == sorted(heights)
 
 
+def test_a_tracked_pile_is_followed_whole_after_the_camera_moves(bracket_locator, stage, part):
+    frame = depth_only(stage(1, copies=8, kind="pile", distance=None, noise=0.0004).frame)
+    before = [found for found in bracket_locator.locate(frame) if found.confidence > 0.9]
+    back = 0.03 * part.diameter
+
+    after = bracket_locator.locate(
+        depth_only(frame, depth=frame.depth + back * (frame.depth > 0)), previous=before
+    )
+
+    assert len(before) >= 4 and not after.lost
+    for found in before:
+        assert min(np.linalg.norm(now.position - found.position - (0, 0, back)) for now in after) < 0.002
+
+
 @pytest.mark.parametrize("flaw", ["3% larger", "3% smaller", "an extra lug"])
 def test_an_inexact_model_is_still_found(bracket_locator, stage, part, error, flaw):
     lug = box([0.12 * part.diameter] * 3).moved(pose_from(np.eye(3), part.vertices[0]))
@@ -136,7 +150,7 @@ def test_a_tracked_object_is_followed_lost_and_found_again(bracket_locator, stag
     gone = bracket_locator.locate(stage(20, copies=0).frame, previous=followed)
     again = bracket_locator.locate(elsewhere.frame, previous=gone.lost)
 
-    assert followed[0].evidence.route[0] == "previous poses"
+    assert followed[0].evidence.route[0] == "follow"
     assert not followed.lost
     assert (list(gone), gone.lost) == ([], list(followed))
     assert error(again[0], elsewhere.poses[0]) < 0.02

@@ -2,11 +2,13 @@
 
 import json
 import math
+import mmap
 import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -73,57 +75,103 @@ def blaming(path: PathLike) -> Iterator[None]:
 
 
 @contextmanager
-def _opened(path: PathLike) -> Iterator[tuple[zipfile.ZipFile, Document]]:
+def rebuilding(path: PathLike) -> Iterator[None]:
+    """As `blaming`, and a refusal also names the file."""
+    try:
+        with blaming(path):
+            yield
+    except InputError as error:
+        if str(error).startswith(f"{path}: "):
+            raise
+        raise InputError(f"{path}: {error}") from error
+
+
+class _Mapped(mmap.mmap):
+    """Unlike an open file, a mapping has its own position in each forked process."""
+
+    def seekable(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class Unread:
+    """An array that is still in its file, even one that has since been replaced or deleted."""
+
+    members: zipfile.ZipFile
+    mapped: _Mapped
+    name: str
+
+    def read(self) -> np.ndarray:
+        if self.mapped.size() != len(self.mapped):
+            raise InputError("was overwritten while it was in use; load it again")
+        with self.members.open(self.name) as member:
+            array = np.lib.format.read_array(member, allow_pickle=False)
+            if member.read(1):  # only a member that is read to its end has its checksum verified
+                raise zipfile.BadZipFile(self.name)
+            return array
+
+
+def whole(value: Any) -> Any:
+    """With every `Unread` array read."""
+    if isinstance(value, list):
+        return [whole(item) for item in value]
+    if isinstance(value, dict):
+        return {key: whole(item) for key, item in value.items()}
+    return value.read() if isinstance(value, Unread) else value
+
+
+def _opened(path: PathLike) -> tuple[zipfile.ZipFile, Document]:
     """A saved file's members and its `document.json`, once both are known to be within bounds."""
     if Path(path).exists() and not Path(path).is_file():
         raise InputError(f"{path}: is not a regular file; give a saved .apercu file")
-    with blaming(path), zipfile.ZipFile(Path(path)) as members:
-        expanded = sum(member.file_size for member in members.infolist())
-        if expanded > MAX_EXPANDED_BYTES or members.getinfo("document.json").file_size > MAX_JSON_BYTES:
-            raise InputError(
-                f"{path}: expands past the limit of {MAX_EXPANDED_BYTES >> 30} GB "
-                f"({MAX_JSON_BYTES >> 20} MB of JSON); split the library"
-            )
-        header = json.loads(members.read("document.json"))
-        if header["format"] != "apercu":
-            raise ValueError("another program's document")
-        if header["version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path}: has format version {header['version']}, and this apercu reads up to "
-                f"{FORMAT_VERSION}; upgrade apercu"
-            )
-        if not isinstance(header["kind"], str):
-            raise ValueError("a kind that is not text")
-        yield members, header
+    with Path(path).open("rb") as stream:
+        mapped: Any = _Mapped(stream.fileno(), 0, access=mmap.ACCESS_COPY)
+    members = zipfile.ZipFile(mapped)
+    expanded, unread = sum(member.file_size for member in members.infolist()), set(members.namelist())
+    if expanded > MAX_EXPANDED_BYTES or members.getinfo("document.json").file_size > MAX_JSON_BYTES:
+        raise InputError(
+            f"{path}: expands past the limit of {MAX_EXPANDED_BYTES >> 30} GB "
+            f"({MAX_JSON_BYTES >> 20} MB of JSON); split the library"
+        )
+
+    def untagged(value: Document) -> Any:
+        if "$array" in value:
+            unread.remove(name := f"{value['$array']}.npy")  # once each, so the limit above holds
+            return Unread(members, mapped, name)
+        if "$float" in value:
+            return float(value["$float"])
+        return dict(value["$items"]) if "$items" in value else value
+
+    header = json.loads(members.read("document.json"), object_hook=untagged)
+    if header["format"] != "apercu":
+        raise ValueError("another program's document")
+    if header["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has format version {header['version']}, and this apercu reads up to "
+            f"{FORMAT_VERSION}; upgrade apercu"
+        )
+    if not isinstance(header["kind"], str):
+        raise ValueError("a kind that is not text")
+    return members, header
 
 
 def read_kind(path: PathLike) -> tuple[str, int]:
     """The kind and format version of a saved file, whose checksums are verified."""
-    with _opened(path) as (members, header):
+    with blaming(path):
+        members, header = _opened(path)
         if damaged := members.testzip():
             raise zipfile.BadZipFile(damaged)
         return header["kind"], header["version"]
 
 
+def open_document(path: PathLike) -> tuple[str, Document]:
+    """The kind and content of a saved file, with its arrays `Unread`."""
+    with blaming(path):
+        header = _opened(path)[1]
+        return header["kind"], header["content"]
+
+
 def read_document(path: PathLike) -> tuple[str, Document]:
-    """The kind and content of a saved file."""
-    with _opened(path) as (members, header):
-        unread = set(members.namelist())
-
-        def restored(value: Any) -> Any:
-            if isinstance(value, list):
-                return [restored(item) for item in value]
-            if not isinstance(value, dict):
-                return value
-            if "$array" in value:
-                unread.remove(name := f"{value['$array']}.npy")  # once each, so the limit above holds
-                with members.open(name) as member:
-                    array = np.lib.format.read_array(member, allow_pickle=False)
-                    if member.read(1):  # only a member that is read to its end has its checksum verified
-                        raise zipfile.BadZipFile(name)
-                    return array
-            if "$float" in value:
-                return float(value["$float"])
-            return {key: restored(item) for key, item in value.get("$items", value.items())}
-
-        return header["kind"], restored(header["content"])
+    kind, document = open_document(path)
+    with rebuilding(path):
+        return kind, whole(document)

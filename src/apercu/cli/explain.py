@@ -56,7 +56,7 @@ def _explain_locator(locator: "Locator", arguments: Namespace) -> None:
         raise InputError("--data and --split choose the failures that a report shows; give --data and -o")
     for name in arguments.objects or ():
         locator.strategy(name)  # refuses an unknown name
-    skills = [s for s in locator.skills if s.subject.model.name in (arguments.objects or locator.models)]
+    skills = [e.skill() for e in locator.entries if e.name in (arguments.objects or locator.models)]
     frame = frame_of(arguments) if names_a_frame(arguments) else None
     findings = None if frame is None else locator.locate(frame, **search_of(arguments, locator, frame))
     if arguments.output:

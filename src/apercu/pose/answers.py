@@ -1,6 +1,6 @@
 """From a finished search to answers in the user's terms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 
@@ -28,33 +28,33 @@ def apart(model: Model, poses: Array, other: Array) -> Array:
     return surface_error(model.landmarks, poses, other, model.symmetry) / model.diameter
 
 
-def answers_of(search: Search, view: View, frame: Frame, previous: Sequence[Array]) -> Iterator[Found]:
-    """`previous` are centred poses, whose turn about a symmetry the answers keep."""
+def answer_of(search: Search, place: int, view: View, frame: Frame, previous: Sequence[Array]) -> Found:
+    """`previous` are centred poses, whose turn about a symmetry the answer keeps."""
     model, table, frame_from_view = search.context.model, search.answers.table, inverse(view.view_from_frame)
-    for place, row in enumerate(search.answers.ids.tolist()):
-        ancestry = lineage(table, row)
-        judged = next(
-            r for level, r in reversed(ancestry) if level.level == search.catalog.goal and r in search.judged
-        )
-        rivals, rival_odds = _rival_poses(search, judged, place)
-        odds = np.exp(np.r_[search.log_odds[place], rival_odds].clip(max=50))
-        chances = odds / (1 + odds.sum())
-        extra = {name: table.columns[name][row] for name in table.columns}
-        pose, *others = (frame_from_view @ pose for pose in (extra["pose"], *rivals))
-        pose = pose if extra.get("told_apart") else _steady(search.context, view, pose, previous)
-        pose, *others = (each @ model.centred_from_model for each in (pose, *others))
-        turn = np.kron(np.eye(2), frame_from_view[:3, :3])
-        yield Found(
-            pose,
-            float(chances[0]),
-            _evidence(search, judged, tuple(level.origin_of(r).source for level, r in ancestry)),
-            tuple(map(Alternative, others, chances[1:].tolist())),
-            visible_fraction=float(extra["visible_fraction"]) if "visible_fraction" in extra else None,
-            rms_error=float(extra["rms_error"]) if "rms_error" in extra else None,
-            covariance=turn @ extra["covariance"] @ turn.T if "covariance" in extra else None,
-            model=model,
-            frame=_refocused(frame, float(extra.get("zoom", 1))),
-        )
+    row = int(search.answers.ids[place])
+    ancestry = lineage(table, row)
+    judged = next(
+        r for level, r in reversed(ancestry) if level.level == search.catalog.goal and r in search.judged
+    )
+    rivals, rival_odds = _rival_poses(search, judged, place)
+    odds = np.exp(np.r_[search.log_odds[place], rival_odds].clip(max=50))
+    chances = odds / (1 + odds.sum())
+    extra = {name: table.columns[name][row] for name in table.columns}
+    pose, *others = (frame_from_view @ pose for pose in (extra["pose"], *rivals))
+    pose = pose if extra.get("told_apart") else _steady(search.context, view, pose, previous)
+    pose, *others = (each @ model.centred_from_model for each in (pose, *others))
+    turn = np.kron(np.eye(2), frame_from_view[:3, :3])
+    return Found(
+        pose,
+        float(chances[0]),
+        _evidence(search, judged, tuple(level.origin_of(r).source for level, r in ancestry)),
+        tuple(map(Alternative, others, chances[1:].tolist())),
+        visible_fraction=float(extra["visible_fraction"]) if "visible_fraction" in extra else None,
+        rms_error=float(extra["rms_error"]) if "rms_error" in extra else None,
+        covariance=turn @ extra["covariance"] @ turn.T if "covariance" in extra else None,
+        model=model,
+        frame=_refocused(frame, float(extra.get("zoom", 1))),
+    )
 
 
 def _refocused(frame: Frame, zoom: float) -> Frame:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict
+from functools import lru_cache
 from numbers import Integral
 from time import monotonic
 from typing import Any
@@ -15,29 +16,32 @@ from apercu.errors import ApercuWarning, InputError
 from apercu.geometry.frame import Frame
 from apercu.geometry.poses import checked_pose
 from apercu.geometry.symmetry import Symmetry
-from apercu.io.strategies import checked_strategy, needed_among, require
 from apercu.learning.strategy import Strategy
-from apercu.pose.answers import answers_of
 from apercu.pose.course import Course
 from apercu.pose.found import Findings, Found
 from apercu.pose.goal import Example, Goal
-from apercu.pose.model import Model
+from apercu.pose.library import Entry, Models, objects_to_save, saved_entries
 from apercu.pose.priors import Priors
-from apercu.pose.request import Request, search_mask
+from apercu.pose.region import search_mask
+from apercu.pose.request import Request
 from apercu.pose.scale import checked_for_scale
-from apercu.pose.sense import SENSE_OF_KIND
-from apercu.pose.skill import Skill, Subject
-from apercu.pose.soundness import check_look, check_model
+from apercu.pose.sense import SENSE_OF_KIND, Shortlist
+from apercu.pose.skill import FEW, Skill
 from apercu.pose.training import named_and_grouped
 from apercu.threads import Progress
 
 
 class Locator:
-    """Finds known objects. It keeps nothing between calls, so several threads may share one."""
+    """Finds known objects. It keeps only tables between calls, so several threads may share one."""
 
-    def __init__(self, skills: Iterable[Skill], goal: Goal) -> None:
-        self.skills, self.goal = tuple(skills), goal
-        self.models = {skill.subject.model.name: skill.subject.model for skill in self.skills}
+    def __init__(self, skills: Iterable[Skill | Entry], goal: Goal) -> None:
+        self.entries = tuple(Entry.of(skill) if isinstance(skill, Skill) else skill for skill in skills)
+        self.goal, self.models = goal, Models(self.entries)
+        self._shortlist = lru_cache(2)(_shortlist_for)
+
+    @property
+    def skills(self) -> tuple[Skill, ...]:
+        return tuple(entry.skill() for entry in self.entries)
 
     @classmethod
     def learn(
@@ -105,9 +109,11 @@ class Locator:
         if not sought:
             return Findings()
         before = [previous] if isinstance(previous, Found) else list(previous or ())
-        request = Request(
-            frame, sought, known, max_instances, search_mask(frame, mask, roi), priors, before, deadline
+        mask, shortlist = (
+            search_mask(frame, mask, roi),
+            self._shortlist(*sought) if len(sought) > FEW else None,
         )
+        request = Request(frame, sought, known, max_instances, mask, priors, before, deadline, shortlist)
         findings = checked_for_scale(request, request.answer())
         for note in findings.notes:
             warnings.warn(note, ApercuWarning, stacklevel=2)
@@ -116,23 +122,13 @@ class Locator:
     def refine(self, frame: Frame, name: str, guess: Any) -> Found | None:
         """The verified pose near a camera-from-model `guess`, or None if the object is not there."""
         (skill,), known = self._skills_for(frame, [name])
-        model, request = skill.subject.model, Request(frame, [skill], known, 1)
-        start = checked_pose(guess, "the guess") @ model.model_from_centred
-        answers = (
-            found
-            for view in skill.subject.sense.views(frame, model.diameter)
-            for found in answers_of(request.search_near(skill, view, [start]), view, frame, [start])
-        )
-        return max(answers, key=lambda found: found.confidence, default=None)
+        start = checked_pose(guess, "the guess") @ skill.subject.model.model_from_centred
+        return Request(frame, [skill], known, 1).refined(start)
 
     def strategy(self, name: str, kind: str | None = None) -> Strategy:
         """An object's learned graph, with its cross-validated recall and predicted time."""
         _check_names([name], self.models)
-        own = {
-            skill.subject.sense_name: skill.strategy
-            for skill in self.skills
-            if skill.subject.model.name == name
-        }
+        own = {entry.sense_name: entry.skill().strategy for entry in self.entries if entry.name == name}
         _check_names(
             [kind] if kind else [], [k for k, sense in SENSE_OF_KIND.items() if sense in own], "kind of input"
         )
@@ -140,8 +136,8 @@ class Locator:
 
     def __or__(self, other: "Locator") -> "Locator":
         """A locator for the objects of both, with nothing relearned. Where names clash, `other` wins."""
-        kept = [skill for skill in self.skills if skill.subject.model.name not in other.models]
-        return Locator([*kept, *other.skills], self.goal)
+        kept = [entry for entry in self.entries if entry.name not in other.models]
+        return Locator([*kept, *other.entries], self.goal)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process is sent what a file would hold, and rebuilds the tables."""
@@ -151,13 +147,11 @@ class Locator:
     def __repr__(self) -> str:
         return f"Locator({', '.join(map(repr, self.models))})"
 
-    def _skills_for(self, frame: Frame, objects: Iterable[str] | None) -> tuple[list[Skill], list[Skill]]:
+    def _skills_for(self, frame: Frame, objects: Iterable[str] | None) -> tuple[list[Skill], list[Entry]]:
         """Those that are sought, and all that suit the frame."""
         if not isinstance(frame, Frame):
             raise InputError(f"give an apercu.Frame, not {type(frame).__name__}")
-        known = {
-            s.subject.model.name: s for s in self.skills if s.subject.sense_name == SENSE_OF_KIND[frame.kind]
-        }
+        known = {entry.name: entry for entry in self.entries if entry.sense_name == SENSE_OF_KIND[frame.kind]}
         names = (
             [objects]
             if isinstance(objects, str)
@@ -168,49 +162,25 @@ class Locator:
             raise InputError(
                 f"'{name}' was not learned for a {frame.kind}; learn it with '{frame.kind}' among its inputs"
             )
-        return [known[name] for name in names], list(known.values())
+        return [known[name].skill() for name in names], list(known.values())
 
     def save(self, path: PathLike) -> None:
         write_document(path, "locator", self.to_document())
 
     def to_document(self) -> Document:
-        objects = [
-            {
-                "model": model.to_document(),
-                "skills": {
-                    s.subject.sense_name: s.to_document() for s in self.skills if s.subject.model is model
-                },
-            }
-            for model in self.models.values()
-        ]
-        return {"goal": asdict(self.goal), "objects": objects}
+        return {"goal": asdict(self.goal), "objects": objects_to_save(self.entries)}
 
     @classmethod
-    def from_document(cls, document: Document, sources: Sequence[Source] = ()) -> "Locator":
-        """A strategy whose built-in sources have since changed is relearned, with a warning."""
-        goal, skills = Goal(**document["goal"]), []
-        require(document["objects"])
-        for entry in document["objects"]:
-            model = Model.from_document(entry["model"])
-            check_model(model)
-            require(entry["skills"])
-            for sense_name, saved in entry["skills"].items():
-                _check_names([sense_name], SENSE_OF_KIND.values(), "kind of input")
-                check_look(model, sense_name, saved["look"])
-                offered = with_installed(sources) if saved["extras"] else ()
-                extras = needed_among(offered, saved["extras"], f"'{model.name}'")
-                subject = Subject(model, sense_name, saved["look"], extras)
-                if saved["strategy"]["versions"].items() <= subject.catalog.versions.items():
-                    strategy = Strategy.from_document(saved["strategy"])
-                    skills.append(Skill(subject, checked_strategy(strategy, subject.catalog)))
-                    continue
-                warnings.warn(
-                    f"relearning '{model.name}', whose sources have changed; save it again to skip this",
-                    ApercuWarning,
-                    stacklevel=3,
-                )
-                skills.append(Course(goal).relearn(subject))
-        return cls(skills, goal)
+    def from_document(
+        cls, document: Document, sources: Sequence[Source] = (), path: PathLike | None = None
+    ) -> "Locator":
+        """The document's arrays may be unread. What is later found wrong with them is blamed on `path`."""
+        goal = Goal(**document["goal"])
+        return cls(saved_entries(document["objects"], goal, sources, path), goal)
+
+
+def _shortlist_for(*skills: Skill) -> Shortlist | None:
+    return skills[0].subject.sense.shortlist([skill.subject for skill in skills])
 
 
 def _check_names(given: Iterable[str], known: Iterable[str], what: str = "object") -> None:

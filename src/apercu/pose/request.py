@@ -1,37 +1,40 @@
-"""One call of `locate`: each object's graph run on each view, and the answers reconciled."""
+"""One call of `locate`: the objects' graphs run on each view, and the answers reconciled."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from time import monotonic
 from typing import Any
 
 import numpy as np
 
 from apercu.arrays import Array
-from apercu.engine.graph import RecognitionGraph
+from apercu.engine.context import Context
 from apercu.engine.runner import Search
-from apercu.errors import InputError
 from apercu.geometry.frame import Frame
-from apercu.pose.answers import DIFFERENT, answers_of, apart
+from apercu.pose.answers import DIFFERENT, answer_of, apart
 from apercu.pose.found import Findings, Found
+from apercu.pose.library import Entry
 from apercu.pose.priors import Priors
-from apercu.pose.sense import Claim, View
+from apercu.pose.sense import Claim, Shortlist, View
 from apercu.pose.skill import Skill
+from apercu.pose.tracking import SURE, Track
 
-FOLLOWS = 1.0  # diameters that an object may move between frames and still be the same one
-SURE = 0.95
-WORTH_FOLLOWING = 0.1  # an alternative this likely, beside its answer, is tracked with it
+SURE_ODDS = np.log(SURE / (1 - SURE))
+SEVERAL = 3  # copies of a shortlisted object, from which it is given a whole search of its own
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
     frame: Frame
     sought: Sequence[Skill]
-    known: Sequence[Skill]
+    known: Sequence[Entry] = ()
     wanted: int | None = None
     mask: Array | None = None
     priors: Priors | None = None
     previous: Sequence[Found] = ()
     deadline: float | None = None
+    shortlist: Shortlist | None = None  # of all that are sought
 
     def answer(self) -> Findings:
         findings, sense = Findings(), self.sought[0].subject.sense
@@ -39,68 +42,84 @@ class Request:
         for view in sense.views(self.frame, size, self.mask):
             if findings.timed_out:
                 break
-            claims: list[tuple[Claim, Found]] = []
-            for skill in self.sought:
-                own = [found for found in findings if found.model is skill.subject.model]
-                if self.wanted is None or sum(found.confidence > SURE for found in own) < self.wanted:
-                    search = self.search(skill, view)
-                    findings.searches.append(search)
-                    answers = answers_of(search, view, self.frame, self.guesses(skill))
-                    claims += [
-                        (Claim(search.context, search.answers["pose"][n], search.log_odds[n]), found)
-                        for n, found in enumerate(answers)
-                    ]
-            claims.sort(key=lambda claim: -claim[0].log_odds)
-            winners = (
-                sense.contest([claim for claim, _ in claims]) if len(self.sought) > 1 else range(len(claims))
-            )
+            sure = Counter(found.name for found in findings if found.confidence > SURE)
+            searches = self._searches(view, done={name for name in sure if sure[name] == self.wanted})
             seen_before = bool(findings)
-            findings.add(claims[n][1] for n in winners)
+            findings.searches += searches
+            findings.add(self._winners(searches, view))
             if seen_before:
                 findings[:] = self._once_each(findings)
-            findings.timed_out = any(search.timed_out for search in findings.searches)
-        findings.lost = self._lost(findings)
+            findings.timed_out = any(s.timed_out for s in searches) or bool(
+                self.shortlist and self._is_late()
+            )
+        tracked = {found.name for found in self.previous} & {skill.name for skill in self.sought}
+        lost = [
+            old for name in tracked for old in self._track(name).lost([f for f in findings if f.name == name])
+        ]
+        findings.lost = [found for found in self.previous if found in lost]
         return findings
 
-    def guesses(self, skill: Skill) -> list[Array]:
-        """The previous poses of one object, centred."""
-        return [self._carried(found, found.camera_from_model) for found in self._previous_of(skill)]
+    def refined(self, guess: Array) -> Found | None:
+        """The best answer of the route from this centred pose."""
+        (skill,), answers = self.sought, []
+        for view in skill.subject.sense.views(self.frame, skill.subject.model.diameter):
+            context = self._context(skill, view, previous=[guess], rivals=self._rivals_of(skill))
+            if (search := self._led(skill, context, skill.subject.sense.tracker, 1)).answers:
+                answers.append(answer_of(search, 0, view, self.frame, [guess]))
+        return max(answers, key=lambda found: found.confidence, default=None)
 
-    def _previous_of(self, skill: Skill) -> list[Found]:
-        return [found for found in self.previous if found.name == skill.subject.model.name]
+    def _searches(self, view: View, done: set[str]) -> list[Search]:
+        """With a shortlist, an object has a whole search only if it is tracked, or comes in numbers."""
+        own = {each.name for each in (self.previous if self.shortlist else self.sought)}
+        searches = [self._whole(skill, view) for skill in self.sought if skill.name in own - done]
+        if self.shortlist is None:
+            return searches
+        known = [claim for search in searches for claim in _claims(search) if claim.log_odds > SURE_ODDS]
+        contexts = [self._context(skill, view) for skill in self.sought]
+        for number, poses in self.shortlist(contexts, known, self.deadline).items():
+            if (skill := self.sought[number]).name in own | done or (searches and self._is_late()):
+                continue
+            context = self._context(skill, view, shortlisted=poses)
+            search = self._led(skill, context, self.shortlist.generator, len(poses))
+            heaped = np.sum(search.log_odds > SURE_ODDS) >= SEVERAL and len(search.answers) != self.wanted
+            searches.append(self._whole(skill, view) if heaped and not self._is_late() else search)
+        return searches
 
-    def _carried(self, found: Found, pose: Array) -> Array:
-        """One of an earlier answer's poses, centred, and carried along with a camera that has moved."""
-        before, now = found.frame.world_from_camera, self.frame.world_from_camera
-        centred = pose @ found.model.model_from_centred
-        return centred if before is None or now is None else np.linalg.solve(now, before) @ centred
+    def _whole(self, skill: Skill, view: View) -> Search:
+        """The object's graph, led by a route from its previous answers if there are any."""
+        track = self._track(skill.name)
+        context = self._context(skill, view, previous=(starts := track.starts), rivals=self._rivals_of(skill))
+        graph = skill.led_by(skill.subject.sense.follower, len(starts)) if starts else skill.strategy.graph
+        search = Search(graph, skill.subject.catalog, context)
+        return search.run(self.wanted, deadline=self.deadline, due=track.due if starts else None)
 
-    def search(self, skill: Skill, view: View) -> Search:
-        """Follows the previous answers, if there are any. Fewer than were sure start a whole search."""
-        previous = self._previous_of(skill)
-        poses = [
-            self._carried(found, each.camera_from_model)
-            for found in previous
-            for each in (found, *found.alternatives)
-            if each.confidence >= WORTH_FOLLOWING * found.confidence
+    def _led(self, skill: Skill, context: Context, generator: str, count: int) -> Search:
+        """Only the route from the poses that this generator is given."""
+        graph = skill.led_by(generator, count)
+        search = Search(replace(graph, routes=graph.routes[:1]), skill.subject.catalog, context)
+        return search.run(self.wanted, due=0)
+
+    def _context(self, skill: Skill, view: View, **given: Any) -> Context:
+        return skill.subject.context(view, priors=self.priors, frame=self.frame, **given)
+
+    def _rivals_of(self, skill: Skill) -> list[Entry]:
+        return [other for other in self.known if other.name != skill.name]
+
+    def _track(self, name: str) -> Track:
+        return Track(self.frame, [found for found in self.previous if found.name == name])
+
+    def _is_late(self) -> bool:
+        return self.deadline is not None and monotonic() > self.deadline
+
+    def _winners(self, searches: Sequence[Search], view: View) -> list[Found]:
+        entrants = [(claim, search, n) for search in searches for n, claim in enumerate(_claims(search))]
+        entrants.sort(key=lambda entrant: -entrant[0].log_odds)
+        if len(searches) > 1:
+            entrants = [entrants[n] for n in searches[0].context.sense.contest([e[0] for e in entrants])]
+        return [
+            answer_of(search, place, view, self.frame, self._track(search.context.model.name).poses)
+            for _, search, place in entrants
         ]
-        graph = skill.led_by(skill.subject.sense.follower, len(poses)) if poses else skill.strategy.graph
-        due = max(sum(sum(each.confidence for each in (f, *f.alternatives)) > SURE for f in previous), 1)
-        return self._run(graph, skill, view, poses, due if poses else None)
-
-    def search_near(self, skill: Skill, view: View, guesses: Sequence[Array]) -> Search:
-        """Only the route from these centred poses."""
-        graph = skill.led_by(skill.subject.sense.tracker, len(guesses))
-        return self._run(replace(graph, routes=graph.routes[:1]), skill, view, guesses, 0)
-
-    def _run(
-        self, graph: RecognitionGraph, skill: Skill, view: View, poses: Sequence[Array], due: int | None
-    ) -> Search:
-        rivals = [other for other in self.known if other is not skill]
-        context = skill.subject.context(
-            view, priors=self.priors, frame=self.frame, previous=poses, rivals=rivals
-        )
-        return Search(graph, skill.subject.catalog, context).run(self.wanted, deadline=self.deadline, due=due)
 
     def _once_each(self, findings: Sequence[Found]) -> list[Found]:
         """Views of one cloud overlap, so the surest answer in each place stands."""
@@ -117,48 +136,7 @@ class Request:
                 kept.append(found)
         return kept
 
-    def _lost(self, findings: Sequence[Found]) -> list[Found]:
-        """Pairs previous answers with new ones, nearest first, and gives those left over."""
-        sought = {skill.subject.model.name for skill in self.sought}
-        before = [found for found in self.previous if found.name in sought]
-        places = [self._carried(found, found.camera_from_model)[:3, 3] for found in before]
-        gaps = sorted(
-            (
-                float(np.linalg.norm(places[old] - now.camera_from_centred[:3, 3])) / now.model.diameter,
-                old,
-                new,
-            )
-            for old in range(len(before))
-            for new, now in enumerate(findings)
-            if now.name == before[old].name
-        )
-        paired: dict[int, int] = {}
-        for gap, old, new in gaps:
-            if gap < FOLLOWS and old not in paired and new not in paired.values():
-                paired[old] = new
-        return [found for old, found in enumerate(before) if old not in paired]
 
-
-def search_mask(frame: Frame, mask: Any, roi: Sequence[int] | None) -> Array | None:
-    """A caller's mask and region of interest as one mask on the frame's pixels, or on its points."""
-    if frame.original_camera is None:
-        assert frame.cloud is not None
-        if roi is not None:
-            raise InputError("roi= is a rectangle of an image; for a cloud give priors=Priors(box=...)")
-        if mask is not None and np.size(mask) != len(frame.cloud.points):
-            raise InputError(
-                f"the mask has {np.size(mask)} values, and the cloud {len(frame.cloud.points)} points"
-            )
-        return None if mask is None else np.ravel(mask) != 0
-    masks = [] if mask is None else [frame.rectified(mask)]
-    if roi is not None:
-        inside = np.zeros((frame.original_camera.height, frame.original_camera.width), bool)
-        if len(roi) == 4:
-            left, top, right, bottom = (max(int(side), 0) for side in roi)
-            inside[top:bottom, left:right] = True
-        if not inside.any():
-            raise InputError(
-                f"roi must be (left, top, right, bottom) in pixels, and meet the image; not {tuple(roi)}"
-            )
-        masks.append(frame.rectified(inside))
-    return np.logical_and.reduce(masks) if masks else None
+def _claims(search: Search) -> list[Claim]:
+    poses = search.answers["pose"] if search.answers else ()
+    return [Claim(search.context, pose, odds) for pose, odds in zip(poses, search.log_odds, strict=True)]

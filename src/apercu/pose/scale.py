@@ -59,6 +59,9 @@ def checked_for_scale(request: Request, findings: Findings) -> Findings:
         best = max((found.confidence for found in findings if found.model is model), default=0.0)
         if USUAL[0] <= share <= USUAL[1] or (best > SURE and POSSIBLE[0] <= share <= POSSIBLE[1]):
             continue
+        least = POSSIBLE[0] if request.frame.cloud is None else LEAST_IN_A_CLOUD
+        if request.shortlist and not best and least <= share <= POSSIBLE[1]:
+            continue  # most of a large library is absent from any scene
         factors = [f for m in MISTAKES for f in (m, 1 / m) if USUAL[0] <= share / f <= USUAL[1]]
         trials = (
             (
@@ -72,7 +75,6 @@ def checked_for_scale(request: Request, findings: Findings) -> Findings:
         # Plain shapes fit something at any scale, so a likely answer yields only to a sure one.
         needed = 0.9 if best < 0.5 else max(best, SURE)
         proven = next((factor for factor, trial in trials if trial and trial[0].confidence > needed), None)
-        least = POSSIBLE[0] if request.frame.cloud is None else LEAST_IN_A_CLOUD
         if proven is None and (best > 0 or least <= share <= POSSIBLE[1]):
             continue
         sizes = f"'{model.name}' is {model.diameter:.3g} m across and the scene about {width:.3g} m wide"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -51,6 +51,17 @@ class Claim:
     log_odds: float
 
 
+class Shortlist(Protocol):
+    """One search for many objects. `generator` takes its poses into each object's own graph."""
+
+    generator: str
+
+    def __call__(
+        self, contexts: Sequence[Context], known: Sequence[Claim], deadline: float | None
+    ) -> dict[int, Array]:
+        """The poses of each object that is worth verifying, likeliest first, away from `known` answers."""
+
+
 class Sense(ABC):
     """The goal level of `catalog` has a column "pose": (n, 4, 4) view-from-model, for the centred model.
 
@@ -62,7 +73,8 @@ class Sense(ABC):
     - `model`, and `target`, which is what `prepare` made of it;
     - `priors`, or None, and `admits(poses)`, which says which poses the priors allow, modulo symmetry;
     - `previous`: (n, 4, 4) poses to start from, when "previous" is offered;
-    - `rivals`: the skills for the other known objects, when "rivals" is offered.
+    - `shortlisted`: the poses that a `Shortlist` gave the object, when "shortlisted" is offered;
+    - `rivals`: the library's entries for the other known objects, when "rivals" is offered.
     """
 
     catalog: Catalog
@@ -86,6 +98,10 @@ class Sense(ABC):
     @abstractmethod
     def views(self, frame: Frame, size: float, mask: Array | None = None) -> list[View]:
         """For objects whose diameter is `size` or more. `mask` is on the frame's pixels or points."""
+
+    def shortlist(self, subjects: Sequence[Any]) -> Shortlist | None:
+        """For these objects, if the sense can search for them all at once."""
+        return None
 
     def held_out(self, target: Any, sighting: Sighting) -> Any:
         """The target that a training frame is explored with, so that none is matched against itself."""

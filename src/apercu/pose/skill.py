@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,11 @@ from apercu.pose.model import Model
 from apercu.pose.own_sources import adopted
 from apercu.pose.priors import Priors
 from apercu.pose.sense import Sense, Sighting, View, sense_named
+
+if TYPE_CHECKING:
+    from apercu.pose.library import Entry
+
+FEW = 12  # objects that are each worth a search of their own; more share one, and are read only as needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +59,8 @@ class Subject:
         priors: Priors | None = None,
         frame: Frame | None = None,
         previous: Sequence[Array] = (),
-        rivals: Sequence["Skill"] = (),
+        shortlisted: Sequence[Array] | Array = (),
+        rivals: Sequence["Entry"] = (),
         training: Sighting | None = None,
     ) -> Context:
         def admits(poses: Array, *, as_given: bool = False) -> Array:
@@ -70,9 +76,8 @@ class Subject:
             return admitted.reshape(len(poses), len(turns)).sum(1) > 0
 
         target = self.target if training is None else self.sense.held_out(self.target, training)
-        offers = self.sense.offers(target) | {
-            name for name, given in (("previous", previous), ("rivals", rivals)) if given
-        }
+        given = {"previous": len(previous), "shortlisted": len(shortlisted), "rivals": len(rivals)}
+        offers = self.sense.offers(target) | {name for name in given if given[name]}
         return view.context.narrowed(
             offers,
             sense=self.sense,
@@ -81,6 +86,7 @@ class Subject:
             priors=priors,
             admits=admits,
             previous=view.view_from_frame @ np.reshape(previous, (-1, 4, 4)),
+            shortlisted=shortlisted,
             rivals=rivals,
         )
 
@@ -89,6 +95,10 @@ class Subject:
 class Skill:
     subject: Subject
     strategy: Strategy
+
+    @property
+    def name(self) -> str:
+        return self.subject.model.name
 
     def led_by(self, generator: str, count: int) -> RecognitionGraph:
         """The graph, with a first route from the `count` poses that this generator is given."""

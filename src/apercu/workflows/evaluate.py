@@ -176,7 +176,7 @@ def _instance_counts(
 
 def frame_for(locator: Locator, name: str, whole: Frame, input: str | None) -> Frame:
     """What of an image's `whole` frame the locator is shown."""
-    senses = {skill.subject.sense_name for skill in locator.skills if skill.subject.model.name == name}
+    senses = {entry.sense_name for entry in locator.entries if entry.name == name}
     input = input or ("rgbd" if "depth" in senses and whole.depth is not None else "photo")
     if (whole.color if input == "photo" else whole.depth) is None:
         raise InputError(f"the data set lacks the {'colour' if input == 'photo' else 'depth'} for '{input}'")

@@ -71,7 +71,7 @@ def _missed_renders(skill: Skill) -> Iterator[Picture]:
     numbers = [n for case in skill.strategy.validation.missed if (n := render_number(case)) is not None]
     for number in numbers[:MAX_RENDERS]:
         sighting = subject.sense.rehearse(model, subject.target, number)
-        answers = Request(sighting.frame, [skill], [skill], 1).answer()
+        answers = Request(sighting.frame, [skill], wanted=1).answer()
         truths = [(model, pose @ model.centred_from_model) for pose in sighting.poses]
         yield _failure(sighting.frame, answers, truths, sighting.name)
 

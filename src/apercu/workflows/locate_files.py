@@ -15,7 +15,7 @@ from apercu.io.images import read_labels
 from apercu.io.pose_files import MAX_BYTES
 from apercu.pose.found import Evidence, Found
 from apercu.pose.locator import Locator
-from apercu.pose.request import search_mask
+from apercu.pose.region import search_mask
 
 
 def read_mask(path: PathLike, frame: Frame) -> Array:

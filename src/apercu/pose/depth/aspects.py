@@ -27,7 +27,6 @@ from apercu.geometry.vectors import (
     vector_at,
 )
 
-DIRECTIONS = 300
 DENSE = 4 * POINTS  # surface samples of an aspect for the final polish
 _CANVAS = 96
 _DISTANCE = 6.0  # diameters
@@ -72,20 +71,20 @@ def aspect_of(aspects: Aspects, pose: Pose) -> int:
 
 
 def aspects_of(
-    mesh: Mesh, samples: Array, ups: Array, diameter: float, one_sided: bool
+    mesh: Mesh, samples: Array, ups: Array, diameter: float, one_sided: bool, directions: int
 ) -> tuple[Aspects, Parts]:
     """`samples` are (n, 6) float32 points and normals of the true surface; `mesh` may be a lighter one."""
     radius = float(np.linalg.norm(mesh.extremes, axis=1).max())
     focal = 0.42 * _CANVAS * _DISTANCE * diameter / radius
     camera = Camera(fx=focal, fy=focal, cx=_CANVAS / 2, cy=_CANVAS / 2, width=_CANVAS, height=_CANVAS)
-    eyes = sphere_directions(DIRECTIONS)
+    eyes = sphere_directions(directions)
     poses = pose_from(basis_around(-eyes), (0, 0, _DISTANCE * diameter))
     rows, columns = np.divmod(np.arange(_CANVAS**2), _CANVAS)
     spread = np.argsort((0.7548776662 * columns + 0.5698402910 * rows) % 1)  # a low-discrepancy dither
-    surfaces, rims = np.zeros((2, DIRECTIONS), BLOCK)
-    chosen, pixels = np.zeros((DIRECTIONS, DENSE), np.uint16), np.zeros((DIRECTIONS, 2))
-    inner = np.zeros((DIRECTIONS, POINTS), bool)
-    centroids, frames, spreads = np.zeros((DIRECTIONS, 3), np.float32), [], []
+    surfaces, rims = np.zeros((2, directions), BLOCK)
+    chosen, pixels = np.zeros((directions, DENSE), np.uint16), np.zeros((directions, 2))
+    inner = np.zeros((directions, POINTS), bool)
+    centroids, frames, spreads = np.zeros((directions, 3), np.float32), [], []
     for number, pose in enumerate(poses):
         drawn = render(camera, [mesh], [pose]).depth
         image = depth_map(drawn, camera.intrinsics, 0.004 / (_DISTANCE**2 * diameter), step=2)
@@ -103,7 +102,7 @@ def aspects_of(
     usable = np.flatnonzero(
         pixels[:, 1] >= (0.5 * pixels[:, 0] if one_sided else 0) + min(pixels[:, 1].max(), 8)
     )
-    usable = usable if len(usable) else np.arange(DIRECTIONS)
+    usable = usable if len(usable) else np.arange(directions)
     grid = np.moveaxis(np.mgrid[-_GRID : _GRID + 1, -_GRID : _GRID + 1, -_GRID : _GRID + 1], 0, -1).astype(
         np.float32
     )

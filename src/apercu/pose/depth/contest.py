@@ -55,6 +55,15 @@ def claimed_cells(context: Context) -> Array:
     return claimed
 
 
+def mask_of(claims: Sequence[Claim]) -> Array:
+    """Whether each pixel of the view is explained by any of the claims."""
+    stride, (height, width) = stride_of(claims[0].context), claims[0].context.depth.shape
+    grid = cell_grid(claims[0].context, stride)
+    for claim in claims:
+        grid.ravel()[cells_of(claim.context, claim.pose, stride)] = True
+    return grid.repeat(2 * stride, 0).repeat(2 * stride, 1)[:height, :width]
+
+
 def winners(claims: Sequence[Claim]) -> list[int]:
     if not claims:
         return []

@@ -205,6 +205,16 @@ def scratch_for(scene: Scene) -> Array:
 
 
 @kernel
+def scores_of(
+    aspects: Aspects, scene: Scene, poses: Array, count: int, slack: float, scratch: Array
+) -> Array:
+    scores = np.empty(len(poses), np.float32)
+    for n in range(len(poses)):
+        scores[n] = score_of(aspects, scene, pose_at(poses, n), count, slack, ZERO, scratch)
+    return scores
+
+
+@kernel
 def cues_of(
     aspects: Aspects, scene: Scene, poses: Array, group: int, count: int, slack: float, scratch: Array
 ) -> Array:

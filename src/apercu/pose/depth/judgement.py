@@ -15,7 +15,7 @@ from apercu.pose.depth.inspection import inspected
 from apercu.pose.depth.overlay import overlay_of
 
 WEIGHTS = Path(__file__).with_name("judgement.npz")
-NOISE, SAY = (0.005, 0.012), (0.85, 0.35)  # its share of the log-odds, at two noises in diameters
+NOISE, SAY = (0.005, 0.009), (0.85, 0.25)  # its share of the log-odds, at two noises in diameters
 _FEW_RIGHT = 1.0  # log-odds that it loses to the wrong poses' outnumbering the right ones in training
 
 
@@ -34,10 +34,14 @@ def all_cues(context: Context, poses: Array, first: Array) -> Array:
     return np.concatenate((first, [inspected(overlay_of(context, p), diameter, area) for p in poses]), 1)
 
 
+def forward(layers: list[tuple[Array, Array]], values: Array) -> Array:
+    for number, (weights, biases) in enumerate(layers):
+        values = (np.maximum(values, 0) if number else values) @ weights + biases
+    return values[:, 0]
+
+
 def correction(context: Context, poses: Array, first: Array, log_odds: Array) -> Array:
     """What to add to the `log_odds` that the cues of the `first` look gave."""
-    values = all_cues(context, poses, first)
-    for number, (weights, biases) in enumerate(_layers()):
-        values = (np.maximum(values, 0) if number else values) @ weights + biases
+    own = forward(_layers(), all_cues(context, poses, first))
     noise = [overlay_of(context, pose).noise / context.model.diameter for pose in poses]
-    return say_at(noise) * (values[:, 0] + _FEW_RIGHT - log_odds)
+    return say_at(noise) * (own + _FEW_RIGHT - log_odds)

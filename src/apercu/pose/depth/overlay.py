@@ -44,8 +44,8 @@ def overlay(context: Context, pose: bytes) -> Overlay:
     draw(light.vertices, light.faces, placed, scaled, 0, drawn, _UNUSED, _UNUSED)
     z = max(placed[2, 3], 0.3 * diameter)
     pitch, sigma = f32(step * z / fx), f32(noise(context)[0] * z * z)
-    compared = _compared(context.depth, top, left, step, drawn, pitch, sigma, f32(diameter))
-    return Overlay(top, left, step, drawn, *compared, pitch, sigma)
+    seen, marks, slopes = _compared(context.depth, top, left, step, drawn, pitch, sigma, f32(diameter))
+    return Overlay(top, left, step, drawn, seen, marks, slopes, pitch, sigma)
 
 
 @kernel

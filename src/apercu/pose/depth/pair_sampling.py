@@ -15,8 +15,6 @@ from apercu.geometry.vectors import (
     between,
     f32,
     i32,
-    pose_at,
-    squared_up,
     store_pose,
     times,
     u64,
@@ -24,7 +22,15 @@ from apercu.geometry.vectors import (
 from apercu.pose.depth.aspects import Aspects
 from apercu.pose.depth.cues import score_of, scratch_for
 from apercu.pose.depth.levels import GLANCE, ROUGH, ROUGH_SLACK, WORTHLESS, scored
-from apercu.pose.depth.pair_table import INNER_PROBES, PROBES, UNITS, PairTable, described, drawn
+from apercu.pose.depth.pair_table import (
+    INNER_PROBES,
+    PROBES,
+    UNITS,
+    PairTable,
+    described,
+    drawn,
+    model_from_pair,
+)
 from apercu.pose.depth.scene import Scene, scene_of, seeds_of
 
 MATCHES = 12  # model pairs tried for each scene pair
@@ -58,9 +64,7 @@ def point_pairs(
     if not len(cells):
         return None
     count = min(seeds, int(density * (objects + 2)))
-    # The golden ratio spreads each batch's seeds evenly, and between those of earlier batches.
-    shares = (np.arange(batch * count, (batch + 1) * count) + seeds**0.5) * 0.6180339887498949 % 1
-    starts = cells[np.searchsorted(totals, np.sort(shares) * totals[-1]).clip(max=len(cells) - 1)]
+    starts = spread_seeds(cells, totals, batch * count + seeds**0.5, count)
     room = np.empty(1, _ROOM)
     return scored(
         *_proposed(
@@ -74,6 +78,12 @@ def point_pairs(
             room,
         )
     )
+
+
+def spread_seeds(cells: Array, totals: Array, skipped: float, count: int) -> Array:
+    """Cells drawn by their running `totals` of weight: evenly, and between the `skipped` earlier ones."""
+    shares = (np.arange(count) + skipped) * 0.6180339887498949 % 1
+    return cells[np.searchsorted(totals, np.sort(shares) * totals[-1]).clip(max=len(cells) - 1)]
 
 
 @inline
@@ -111,12 +121,6 @@ def _best_match(
             mark = i32(mark + own.mark[u64(row * PROBES + k)])
         best, best_mark = (row, mark) if mark > best_mark else (best, best_mark)
     return first + best, best_mark
-
-
-@inline
-def _model_from_pair(pairs: PairTable, row: int, diameter: float) -> Pose:
-    x, y, z, origin = pose_at(pairs.frames, row)
-    return squared_up((x, y, z, times(diameter / f32(UNITS), origin)))
 
 
 @kernel
@@ -157,7 +161,7 @@ def _proposed(
             first = pairs.starts[key] + int(luck * (filed - count + 1))
             match, mark = _best_match(image, pairs.probes, first, count, frame, diameter, room)
             if mark >= bar:
-                bar, pose = mark, between(frame, _model_from_pair(pairs, match, diameter))
+                bar, pose = mark, between(frame, model_from_pair(pairs.frames, match, diameter))
                 score = score_of(aspects, scene, pose, np.int64(GLANCE), ROUGH_SLACK, scores[seed], scratch)
                 if score > scores[seed]:
                     scores[seed] = score

@@ -8,7 +8,19 @@ from apercu.arrays import Array
 from apercu.compiled import inline, kernel
 from apercu.geometry.icp import POINTS, oriented
 from apercu.geometry.triples import Vector, cross, dot, minus
-from apercu.geometry.vectors import Pose, along, f32, i32, pose_with_axes, u64, unit, unturned
+from apercu.geometry.vectors import (
+    Pose,
+    along,
+    f32,
+    i32,
+    pose_at,
+    pose_with_axes,
+    squared_up,
+    times,
+    u64,
+    unit,
+    unturned,
+)
 from apercu.pose.depth.aspects import Aspects, aspect_towards
 
 PROBES, INNER_PROBES = 16, 12  # of a pair; the rest lie just outside the outline
@@ -55,6 +67,20 @@ def described(p: Vector, n: Vector, q: Vector, m: Vector, diameter: float) -> tu
     return key * _TWISTS + int((twist + f32(4)) * f32(_TWISTS / 4) + f32(0.5)) % _TWISTS, frame
 
 
+@inline
+def store_frame(frames: Array, row: int, frame: Pose, diameter: float) -> None:
+    for axis in range(3):
+        for k in range(3):
+            frames[row, axis, k] = np.rint(UNITS * frame[axis][k])
+        frames[row, axis, 3] = np.rint(f32(UNITS) / diameter * frame[3][axis])
+
+
+@inline
+def model_from_pair(frames: Array, row: int, diameter: float) -> Pose:
+    x, y, z, origin = pose_at(frames, row)
+    return squared_up((x, y, z, times(diameter / f32(UNITS), origin)))
+
+
 @kernel
 def _tabulated(aspects: Aspects) -> tuple[Array, Array, Array]:
     """Draws the same pairs twice: first to count each key's, then to file them."""
@@ -79,10 +105,7 @@ def _tabulated(aspects: Aspects) -> tuple[Array, Array, Array]:
             counts[key] += 1
             if not filing:
                 continue
-            for axis in range(3):
-                for k in range(3):
-                    frames[row, axis, k] = np.rint(UNITS * frame[axis][k])
-                frames[row, axis, 3] = np.rint(scale * frame[3][axis])
+            store_frame(frames, row, frame, aspects.diameter)
             facing = aspect_towards(aspects, along(n, 1, m))
             for k in range(PROBES):
                 source = aspects.surfaces[facing] if k < INNER_PROBES else aspects.rims[facing]

@@ -89,9 +89,16 @@ def _caught_up(context: Context) -> tuple[Array, Array]:
     poses, scores = nudged(context, starts.reshape(-1, 4, 4))
     scores = scores.reshape(len(starts), -1)
     best = (scores + 0.05 * (np.arange(len(shifts)) == 0)).argmax(1) + len(shifts) * np.arange(len(starts))
-    if context.mask is not None:
-        best = best[[layout_of(context).free[cells_of(context, pose)].any() for pose in poses[best]]]
-    return poses[best], scores.ravel()[best]
+    return within_mask(context, poses[best], scores.ravel()[best])
+
+
+def within_mask(context: Context, poses: Array, scores: Array) -> tuple[Array, Array]:
+    """Those that share a tenth of their cells with the caller's mask, or a tenth of its cells with them."""
+    if context.mask is None:
+        return poses, scores
+    free, explained = layout_of(context).free, [cells_of(context, pose) for pose in poses]
+    kept = np.array([free[cells].sum() > 0.1 * min(len(cells), free.sum()) for cells in explained], bool)
+    return poses[kept], scores[kept]
 
 
 @generator(FITTED, inputs=[NUDGED])
@@ -160,15 +167,13 @@ def distinct_selector(level: str, keeps: tuple[int, ...], most: int) -> Selector
     def distinct(context: Context, rows: Rows) -> Array:
         """The best poses that the priors allow, passing over any that is close to a better one."""
         poses = rows["pose"]  # generators give them best first
-        return _distinct(
-            poses,
-            context.admits(poses),
-            context.target.equivalents,
-            context.model.diameter,
-            most * max(keeps) + 2 * len(context.previous),
-        )
+        return distinct_poses(context, poses, most * max(keeps) + 2 * len(context.previous))
 
     return distinct
+
+
+def distinct_poses(context: Context, poses: Array, most: int) -> Array:
+    return _distinct(poses, context.admits(poses), context.target.equivalents, context.model.diameter, most)
 
 
 @inline

@@ -11,7 +11,7 @@ from apercu.engine.graph import Choice, Feature, Gate, Step
 from apercu.engine.runner import Search
 from apercu.engine.sources import generator
 from apercu.engine.store import Rows
-from apercu.pose.depth.contest import SHARED, cell_grid, cells_of
+from apercu.pose.depth.contest import SHARED, cell_grid, cells_of, mask_of
 from apercu.pose.depth.duel import advantage
 from apercu.pose.depth.levels import FITTED, NUDGED, POSE, ROUGH
 from apercu.pose.depth.scene import layout_of, stride_of
@@ -56,19 +56,16 @@ def _hearing(bar: float) -> tuple[tuple[Step, ...], tuple[Gate, ...]]:
 
 
 def _outdone(context: Context, row: Rows, log_odds: float) -> bool:
-    stride, (height, width) = stride_of(context), context.depth.shape
-    cells, grid = cells_of(context, row["pose"][0]), cell_grid(context, stride)
-    taken = grid.ravel().copy()
-    grid.ravel()[cells] = True
-    mask = grid.repeat(2 * stride, 0).repeat(2 * stride, 1)[:height, :width]
-    (steps, routes), merit = _hearing(float(row["score"][0]) - _BEHIND), _merit(context, row, log_odds)[0]
+    claim, stride = Claim(context, row["pose"][0], _merit(context, row, log_odds)[0]), stride_of(context)
+    cells, taken, mask = cells_of(context, claim.pose), cell_grid(context, stride).ravel(), mask_of([claim])
+    steps, routes = _hearing(float(row["score"][0]) - _BEHIND)
     for rival in _likeliest(context, cells):
         own = rival.subject.context(View(context.root)).narrowed(mask=mask)
         graph = replace(rival.strategy.graph, steps=steps, routes=routes)
         for rows, odds in Search(graph, rival.subject.catalog, own).survey():
             if odds.max() > 0:
                 best = Claim(own, rows["pose"][odds.argmax()], _merit(own, rows, odds)[odds.argmax()])
-                wins = best.log_odds + advantage(best, Claim(context, row["pose"][0], merit)) > merit
+                wins = best.log_odds + advantage(best, claim) > claim.log_odds
                 taken[cells_of(own, best.pose, stride)] |= wins
         if np.count_nonzero(taken[cells]) > SHARED * len(cells):
             return True
@@ -79,7 +76,6 @@ def _likeliest(context: Context, cells: Array) -> list["Skill"]:
     """Those that are large enough to explain the cells, nearest to their extent first."""
     points = layout_of(context).surfaces[cells, :3]
     extent = np.sqrt(12 * points.var(0).max()) + 1e-9 if len(points) else np.inf
-    sizes = {rival: rival.subject.model.diameter / extent for rival in context.rivals}
-    return sorted((r for r in sizes if 0.8 < sizes[r] < 5), key=lambda r: abs(np.log(sizes[r] / 1.5)))[
-        :MAX_RIVALS
-    ]
+    sizes = {rival: rival.diameter() / extent for rival in context.rivals}
+    fitting = sorted((r for r in sizes if 0.8 < sizes[r] < 5), key=lambda r: abs(np.log(sizes[r] / 1.5)))
+    return [rival.skill() for rival in fitting[:MAX_RIVALS]]

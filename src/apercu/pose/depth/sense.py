@@ -24,6 +24,7 @@ from apercu.pose.depth.paint import mesh_colors, painted_mesh, seen_colors
 from apercu.pose.depth.pair_sampling import point_pairs
 from apercu.pose.depth.polish import polished
 from apercu.pose.depth.rivals import hear_rivals
+from apercu.pose.depth.shortlist import IndexedSearch, common_index
 from apercu.pose.depth.sides import polish
 from apercu.pose.depth.target import Target, shape_look
 from apercu.pose.depth.verifiers import VERIFIERS, told_by_surroundings
@@ -54,6 +55,7 @@ class DepthSense(Sense):
             point_pairs,
             refinement.previous_poses,
             refinement.follow,
+            common_index,
             refinement.nudge,
             refinement.settle,
             refinement.turn_over,
@@ -94,7 +96,7 @@ class DepthSense(Sense):
         from apercu.geometry.staging import stage_scene
 
         kind, copies, occlusion = _ROUND[number % len(_ROUND)]
-        rng, meshes = np.random.default_rng([7, number]), _as_made(target)
+        rng, meshes = np.random.default_rng([7, number]), as_made(target)
         staged = stage_scene(
             [meshes[number % len(meshes)]] * copies, rng, kind=kind, size=model.diameter, occlusion=occlusion
         )
@@ -127,6 +129,9 @@ class DepthSense(Sense):
             )
         return views
 
+    def shortlist(self, subjects: Sequence[Any]) -> IndexedSearch:
+        return IndexedSearch([subject.target for subject in subjects])
+
     def contest(self, claims: Sequence[Claim]) -> list[int]:
         return winners(claims)
 
@@ -139,7 +144,7 @@ class DepthSense(Sense):
 
 
 @lru_cache(2)
-def _as_made(target: Target) -> list[Mesh]:
+def as_made(target: Target) -> list[Mesh]:
     """The model, and copies that differ from it by up to 3%, as real objects seem to."""
     mesh, rng = painted_mesh(target.look), np.random.default_rng(0)
     copies = [mesh]

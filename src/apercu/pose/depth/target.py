@@ -1,6 +1,6 @@
 """Everything about one object that the depth sources search with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from apercu.pose.depth.pair_table import PairTable, pair_table
 from apercu.pose.model import Model
 
 SAMPLES = 16_384
+DIRECTIONS, FEW_DIRECTIONS = 300, 48  # from which the model is seen
 LIGHT_FACES = 2500
 MAX_RESTS = 8
 LOPSIDED = 0.001
@@ -70,10 +71,16 @@ def _thinned(directions: Array) -> Array:
 class Target:
     model: Model
     look: Document
+    directions: int = DIRECTIONS
 
     def __post_init__(self) -> None:
         if self.look["samples"].shape != (SAMPLES, 6):
             raise ValueError("the surface samples are damaged")
+
+    @cached_property
+    def coarse(self) -> "Target":
+        """Good enough to rank rough poses, at a sixth of the time and memory."""
+        return replace(self, directions=FEW_DIRECTIONS)
 
     @cached_property
     def light(self) -> Mesh:
@@ -82,7 +89,12 @@ class Target:
     @cached_property
     def _seen(self) -> tuple[Aspects, Parts]:
         return aspects_of(
-            self.light, self.look["samples"], self.look["ups"], self.model.diameter, self.model.one_sided
+            self.light,
+            self.look["samples"],
+            self.look["ups"],
+            self.model.diameter,
+            self.model.one_sided,
+            self.directions,
         )
 
     @cached_property

@@ -90,20 +90,20 @@ def detail(context: Context, rows: Rows) -> Array:
 @verifier(POSE, measures=[Measure("second look", 1, 0.15)], essential=True)
 def second_look(context: Context, rows: Rows) -> Array:
     """The log-odds to add, once the model has been drawn over the depth and compared pixel by pixel."""
-    first = first_look(context, rows["pose"])
-    log_odds = first @ _FIRST_WEIGHTS + BIAS
+    first, log_odds = first_look(context, rows["pose"])
     change, worth = np.zeros(len(rows)), log_odds > HOPELESS
     if worth.any():
         change[worth] = correction(context, rows["pose"][worth], first[worth], log_odds[worth])
     return change
 
 
-def first_look(context: Context, poses: Array) -> Array:
-    """Every cue of shape, with no part of the scene set aside as already explained."""
+def first_look(context: Context, poses: Array) -> tuple[Array, Array]:
+    """Every cue of shape, with no part of the scene set aside as already explained; and their log-odds."""
     scene, aspects = layout(context).scene, context.target.aspects
     scratch = cues.scratch_for(scene)
     groups = (cues.cues_of(aspects, scene, poses, n, POINTS, FINE_SLACK, scratch) for n in range(3))
-    return np.concatenate((sum(groups), details_of(aspects, scene, poses, scratch)), 1)
+    first = np.concatenate((sum(groups), details_of(aspects, scene, poses, scratch)), 1)
+    return first, first @ _FIRST_WEIGHTS + BIAS
 
 
 def told_by_surroundings(context: Context, pair: Rows) -> float:
