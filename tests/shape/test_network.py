@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal, norm
 
 from apercu import Compound, InputError, Knowledge, generate_compound, generate_compounds, read_knowledge
 from apercu.geometry.poses import random_rotation, rotation_about
-from apercu.shape.counts import RELATION_MEAN, RELATION_VARIANCE, Instance
+from apercu.shape.counts import RELATION_MEAN, RELATION_VARIANCE, VISIBLE, Instance
 from apercu.shape.functions import STANDARD_OUTLINES, aligned, standard_curve, standard_types
 from apercu.shape.generator import TARGETS, target_knowledge
 from apercu.shape.learners import LEARNERS, MAX_PASSES, learn
@@ -77,7 +77,7 @@ def test_the_search_over_primaries_misses_no_mapping(rng):
     network = learned(*generate_compounds(9, noise=4))
     evidence = Evidence(network, Instance(generate_compound("tank", rng, noise=5)))
     for label in CLASSES:
-        gains, shown = evidence.gains(label), network.tables.shown[network.tables.slot_rows[label]]
+        gains, shown = evidence.gains(label), VISIBLE * network.classes[label].presence()
         tried = [
             best_mapping(gains[n, s], p, s)[0]
             for n, p in enumerate(evidence.primaries)
@@ -94,7 +94,7 @@ def test_inference_equals_pyagrums(rng):
         [generate_compound("tank", rng, noise=5) for _ in range(7)], list("aaaabbb"), "supervised"
     )
     instance = Instance(generate_compound("tank", rng, noise=2))
-    evidence, tables = Evidence(network, instance), network.tables
+    evidence, models = Evidence(network, instance), [network.classes[label] for label in labels]
     mappings = [evidence.mapping(label) for label in labels]
     assert all(None not in mapping.slots for mapping in mappings)
 
@@ -115,15 +115,18 @@ def test_inference_equals_pyagrums(rng):
     for n in range(3):
         node(
             f"c{n}",
-            [tables.component_given_slot(c)[m.slots[n]] for c, m in zip(labels, mappings, strict=True)],
+            [
+                c.slots.distributions(network.component_rows)[m.slots[n]]
+                for c, m in zip(models, mappings, strict=True)
+            ],
             "class",
         )
         observed(
             f"seen{n}",
-            [tables.shown[tables.slot_rows[c][m.slots[n]]] for c, m in zip(labels, mappings, strict=True)],
+            [VISIBLE * c.presence()[m.slots[n]] for c, m in zip(models, mappings, strict=True)],
         )
         for level, types in enumerate(network.types):
-            node(f"t{n}{level}", tables.type_given_component[level], f"c{n}")
+            node(f"t{n}{level}", network.type_given_component()[level], f"c{n}")
             findings[f"t{n}{level}"] = softmax(types.log_likelihoods(instance.curves[level])[n]).tolist()
         odds = []
         for label, mapping in zip(labels, mappings, strict=True):
@@ -161,7 +164,7 @@ def test_each_learner_recognises_new_objects_and_counts_each_example_once(learne
     assert {label: model.count for label, model in network.classes.items()} == {
         c: classes.count(c) for c in CLASSES
     }
-    counted = [chance for tallies in network.components.values() for chance in tallies[0].counts.values()]
+    counted = network.components[0].counts.ravel()
     assert sum(counted) == pytest.approx(sum(map(len, compounds)))
     assert np.allclose(counted, np.rint(counted)) == (learner != "proportional")
 
@@ -182,7 +185,7 @@ def test_supervised_learning_does_not_depend_on_order():
 def test_a_missing_relation_is_not_counted_and_the_prior_is_worth_one_instance(rng):
     planes = [generate_compound("plane", rng) for _ in range(3)]
     model = learned(planes, ["plane"] * 3).classes["plane"]
-    pair = tuple(model.rows(["fuselage", "tail"]))
+    pair = model.slots.rows["fuselage"], model.slots.rows["tail"]
     sines = [
         r.axis_sine
         for plane in planes
@@ -208,8 +211,8 @@ def test_knowledge_is_read_from_toml(tmp_path):
         "utf-8",
     )
     network = Network(read_knowledge(file))
-    assert list(network.classes["stool"].slots) == ["seat", "leg", "leg #2"]
-    leg = network.tables.type_given_component[0][network.tables.components.index("leg")]
+    assert list(network.classes["stool"].slots.rows) == ["seat", "leg", "leg #2"]
+    leg = network.type_given_component()[0][network.component_rows["leg"]]
     assert dict(zip(network.types[0].names, leg, strict=True))["circular"] == pytest.approx(0.75, abs=0.02)
     assert "wedge" in network.types[0].names
 

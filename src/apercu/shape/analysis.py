@@ -12,11 +12,11 @@ from apercu.geometry.solids import joined
 from apercu.shape.cascade import Cascade, leading, normalised, reweighed
 from apercu.shape.completion import MissingPart, missing_parts
 from apercu.shape.compound import Compound
-from apercu.shape.counts import Instance
+from apercu.shape.counts import VISIBLE, Instance
 from apercu.shape.description import TRIALS, cylinders_of
 from apercu.shape.given import Given
 from apercu.shape.naming import ClassParts, pooled
-from apercu.shape.network import VISIBLE, Evidence
+from apercu.shape.network import Evidence
 from apercu.shape.placement import laid_out
 from apercu.shape.segmentation import segment
 
@@ -74,7 +74,7 @@ def _parts_of_compound(evidence: Evidence, label: str | None) -> Parts:
     if label is not None:
         model = evidence.network.classes[label]
         slots, layout = laid_out(evidence, label, evidence.mapping(label))
-        presence = dict(zip(model.slots, model.presence().tolist(), strict=True))
+        presence = dict(zip(model.slots.rows, model.presence().tolist(), strict=True))
         for part in layout or ():
             if part.name in presence and part.name not in slots:
                 hidden = presence[part.name] * (1 - VISIBLE) / (1 - presence[part.name] * VISIBLE)

@@ -5,7 +5,7 @@ over component classes, and Gaussian relations to each other slot that might be 
 """
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,17 +14,16 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.shape.compound import Compound, Relations
-from apercu.shape.cylinder import ARRAYS, FUNCTIONS
+from apercu.shape.cylinder import ARRAYS
 from apercu.shape.functions import curves_of
+from apercu.shape.tallies import Chances, Tallies
 
 RELATION_MEAN = np.array(Relations(0.6, 0.6, -0.5, -1.2, 0.3, 0.3))
 RELATION_VARIANCE = np.array(Relations(0.35, 0.35, 0.8, 0.9, 0.3, 0.3)) ** 2
+VISIBLE = 0.85  # that a part which exists is among the cylinders
 PRIOR_PRESENCE = 0.9  # that a member of a class has a part which another member had
-DOUBT = 0.02  # the share of stated knowledge that is spread evenly, so that nothing is impossible
 
 _POWERS = 3, len(RELATION_MEAN)
-
-Chances = dict[str, float]
 
 
 class Instance:
@@ -49,27 +48,6 @@ class PartLabels:
     types: tuple[Chances, ...]
 
 
-@dataclass
-class Tally:
-    """Counts of a nominal variable's values, beside what background knowledge says of them."""
-
-    counts: Chances = field(default_factory=dict)
-    stated: Chances = field(default_factory=dict)
-
-    def add(self, chances: Mapping[str, float], weight: float) -> None:
-        for name, chance in chances.items():
-            self.counts[name] = self.counts.get(name, 0.0) + weight * chance
-            if abs(self.counts[name]) < 1e-9:
-                del self.counts[name]
-
-    def probabilities(self) -> tuple[Chances, float]:
-        """The probability that is tied to named values, and the rest, which all values share evenly."""
-        total, tied = 1 + sum(self.counts.values()), dict(self.counts)
-        for name, chance in self.stated.items():
-            tied[name] = tied.get(name, 0.0) + (1 - DOUBT) * chance
-        return {name: count / total for name, count in tied.items()}, (DOUBT if self.stated else 1) / total
-
-
 def numbered(names: Iterable[str]) -> list[str]:
     """Slots for components that may repeat: leg, leg #2, leg #3."""
     slots: list[str] = []
@@ -82,7 +60,7 @@ def numbered(names: Iterable[str]) -> list[str]:
 @dataclass(eq=False)
 class ClassCounts:
     count: float = 0.0
-    slots: dict[str, Tally] = field(default_factory=dict)
+    slots: Tallies = field(default_factory=lambda: Tallies({}))  # of component classes
     sums: Array = field(default_factory=lambda: np.zeros((0, 0, *_POWERS)))  # as `Instance.powers`
     fullest: list[dict[str, Any]] = field(default_factory=list)  # that member's cylinders, as arguments
 
@@ -91,33 +69,42 @@ class ClassCounts:
         """Its fullest member, with cylinders named by slot. It is built when needed, as few classes' are."""
         return Compound.from_document(self.fullest) if self.fullest else None
 
-    def rows(self, slots: Iterable[str]) -> list[int]:
-        """The index of each slot, which is made if it is new."""
-        slots = list(slots)
-        for slot in slots:
-            self.slots.setdefault(slot, Tally())
-        if grown := len(self.slots) - len(self.sums):
-            self.sums = np.pad(self.sums, [(0, grown), (0, grown), (0, 0), (0, 0)])
-        return list(map(list(self.slots).index, slots))
+    @classmethod
+    def stated(cls, components: Sequence[str]) -> "ClassCounts":
+        """Of a class that only background knowledge has described."""
+        named = zip(numbered(components), components, strict=True)
+        slots = Tallies({slot: {"stated": {name: 1.0}} for slot, name in named})
+        return cls(slots=slots, sums=np.zeros((len(components), len(components), *_POWERS)))
 
     def add(self, instance: Instance, labels: list[PartLabels], weight: float) -> None:
-        rows = self.rows(part.slot for part in labels)
         self.count += weight
-        self.sums[np.ix_(rows, rows)] += weight * instance.powers
         for part in labels:
-            self.slots[part.slot].add(part.components, weight)
-        self.__dict__.pop("relation_odds", None)
+            self.slots.add({part.slot: 1.0}, part.components, weight)
+        self.slots.drop_empty_columns()
+        if grown := len(self.slots.rows) - len(self.sums):
+            self.sums = np.pad(self.sums, [(0, grown), (0, grown), (0, 0), (0, 0)])
+        rows = [self.slots.rows[part.slot] for part in labels]
+        self.sums[np.ix_(rows, rows)] += weight * instance.powers
+        self._forget_odds()
 
     def drop_unused_slots(self) -> None:
-        used = [row for row, tally in enumerate(self.slots.values()) if tally.counts or tally.stated]
-        self.slots = {slot: tally for slot, tally in self.slots.items() if tally.counts or tally.stated}
+        used = self.slots.drop_empty_rows()
         self.sums = self.sums[np.ix_(used, used)]
-        self.__dict__.pop("relation_odds", None)
+        self._forget_odds()
+
+    def _forget_odds(self) -> None:
+        for name in ("slot_odds", "relation_odds"):
+            self.__dict__.pop(name, None)
 
     def presence(self) -> Array:
         """That a member has each part, seen or not."""
-        seen = np.array([sum(tally.counts.values()) for tally in self.slots.values()])
-        return (seen + PRIOR_PRESENCE) / (self.count + 1)
+        return (self.slots.counts.sum(axis=1) + PRIOR_PRESENCE) / (self.count + 1)
+
+    @cached_property
+    def slot_odds(self) -> tuple[Array, Array, float]:
+        """`slots.probabilities()` times the odds that each slot is filled; the log chance that none is."""
+        shown, (tied, rest) = VISIBLE * self.presence()[:, None], self.slots.probabilities()
+        return tied * shown / (1 - shown), rest * shown / (1 - shown), float(np.log1p(-shown).sum())
 
     def relation_gaussians(self) -> tuple[Array, Array]:
         """(primary, slot, relation) means and variances."""
@@ -138,18 +125,14 @@ class ClassCounts:
         return odds.reshape(-1, 3 * len(RELATION_MEAN))
 
     def to_document(self) -> dict[str, Any]:
-        slots = {slot: vars(tally) for slot, tally in self.slots.items()}
+        slots = self.slots.to_document()
         return {"count": self.count, "slots": slots, "sums": self.sums, "layout": self.fullest}
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "ClassCounts":
-        slots = {slot: Tally(**tally) for slot, tally in document["slots"].items()}
-        sums = document["sums"].reshape(len(slots), len(slots), *_POWERS).copy()
+        slots = Tallies(document["slots"])
+        sums = document["sums"].reshape(len(slots.rows), len(slots.rows), *_POWERS).copy()
         fullest = [  # the first release saved lists
             part | {name: np.asarray(part[name]) for name in ARRAYS} for part in document["layout"] or ()
         ]
         return cls(document["count"], slots, sums, fullest)
-
-
-def blank_component() -> list[Tally]:
-    return [Tally() for _ in FUNCTIONS]

@@ -7,10 +7,11 @@ import numpy as np
 
 from apercu.errors import InputError
 from apercu.shape.compound import MAX_PARTS, Compound
-from apercu.shape.counts import Chances, ClassCounts, Instance, PartLabels, numbered
+from apercu.shape.counts import ClassCounts, Instance, PartLabels, numbered
 from apercu.shape.cylinder import FUNCTIONS, Cylinder
 from apercu.shape.functions import standard_types
 from apercu.shape.network import Evidence, Network
+from apercu.shape.tallies import Chances
 
 LEARNERS = ("supervised", "competitive", "proportional")
 MAX_PASSES = 10
@@ -57,10 +58,8 @@ def _counted(chances: Chances, learner: str) -> Chances:
 
 def inferred(network: Network, instance: Instance, label: str, learner: str) -> list[PartLabels]:
     """Labels from the network itself, given only the class. A cylinder that fits no slot opens one."""
-    if label not in network.classes:
-        network.classes[label] = ClassCounts()
-        network.changed()
-    evidence, slots = Evidence(network, instance), list(network.classes[label].slots)
+    slots = list(network.classes.setdefault(label, ClassCounts()).slots.rows)
+    evidence = Evidence(network, instance)
     mapping, labels = evidence.mapping(label), []
     fresh = (name for number in count(1) if (name := f"{label}: part {number}") not in slots)
     vacant = [slot for row, slot in enumerate(slots) if row not in mapping.slots]
@@ -109,5 +108,4 @@ def learn(network: Network, instances: Sequence[Instance], classes: Sequence[str
     for number, labels in lessons.items():
         network.classes[classes[number]].drop_unused_slots()
         _keep_layout(network.classes[classes[number]], instances[number].compound, labels)
-    network.changed()
     return passes

@@ -7,18 +7,19 @@ level passes up a likelihood, here always as odds against a part of no particula
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from apercu.arrays import Array
 from apercu.shape.columns import by_label, labelled
-from apercu.shape.counts import Chances, ClassCounts, Instance, PartLabels, Tally, blank_component, numbered
+from apercu.shape.counts import ClassCounts, Instance, PartLabels
 from apercu.shape.cylinder import FUNCTIONS
 from apercu.shape.functions import FunctionTypes, standard_curve
 from apercu.shape.knowledge import Knowledge
+from apercu.shape.tallies import Chances, Tallies
 
-VISIBLE = 0.85  # that a part which exists is among the cylinders
 EXTRA = 0.03  # the odds of a cylinder that belongs to no slot
 NEAR_TIE = 0.75  # a part this long against the longest may be the primary
 MAX_PRIMARIES = 3
@@ -52,51 +53,16 @@ def best_mapping(gains: Array, primary: int, primary_slot: int) -> tuple[float, 
     return float(sum(gains[pair] for pair in slots.items())), tuple(map(slots.get, range(len(gains))))
 
 
-def _distributions(tallies: Sequence[Tally], values: Sequence[str]) -> tuple[Any, Array]:
-    """P(value | tally) as a sparse matrix, and for each tally the probability that all values share."""
-    from scipy.sparse import csr_array
-
-    column = {value: number for number, value in enumerate(values)}
-    shares = [t.probabilities() for t in tallies]
-    ends = np.cumsum([0, *(len(tied) for tied, _ in shares)])
-    columns = np.array([column[value] for tied, _ in shares for value in tied], int)
-    chances = np.array([chance for tied, _ in shares for chance in tied.values()], float)
-    return csr_array((chances, columns, ends), (len(tallies), len(values))), np.array(
-        [rest for _, rest in shares]
-    )
-
-
-class Tables:
-    """The network's conditional probabilities, as they stand."""
-
-    def __init__(self, network: "Network") -> None:
-        self.components = sorted(network.components)
-        self.type_given_component = []
-        for level, types in enumerate(network.types):
-            tied, rest = _distributions(
-                [network.components[name][level] for name in self.components], types.names
-            )
-            self.type_given_component.append(tied.toarray() + rest[:, None] / max(len(types.names), 1))
-        slots = [tally for model in network.classes.values() for tally in model.slots.values()]
-        self.tied, self.rest = _distributions(slots, self.components)
-        self.shown = VISIBLE * np.concatenate([[], *(model.presence() for model in network.classes.values())])
-        ends = np.cumsum([0, *(len(model.slots) for model in network.classes.values())])
-        self.slot_rows = dict(zip(network.classes, map(np.arange, ends, ends[1:]), strict=False))
-
-    def component_given_slot(self, label: str) -> Array:
-        rows = self.slot_rows[label]
-        return self.tied[rows].toarray() + self.rest[rows, None] / len(self.components)
-
-
 class Evidence:
     """One instance's likelihoods, passed up from its points as far as the slots."""
 
     def __init__(self, network: "Network", instance: Instance) -> None:
-        self.network, self.instance, self.tables = network, instance, network.tables
+        self.network, self.instance = network, instance
+        self.type_given_component = network.type_given_component()
         self.types = []  # (cylinder, type) for each function
-        self.components = np.ones((len(instance.compound), len(self.tables.components)))
+        self.components = np.ones((len(instance.compound), len(network.component_rows)))
         for types, curves, given in zip(
-            network.types, instance.curves, self.tables.type_given_component, strict=True
+            network.types, instance.curves, self.type_given_component, strict=True
         ):
             logs = types.log_likelihoods(curves) if types.names else np.zeros((len(curves), 1))
             odds = np.exp(logs - logs.max(axis=1, keepdims=True))
@@ -107,25 +73,25 @@ class Evidence:
         self.primaries = [
             int(n) for n in np.argsort(-lengths)[:MAX_PRIMARIES] if lengths[n] >= NEAR_TIE * lengths.max()
         ]
+        self._powers = instance.powers[self.primaries].reshape(len(self.primaries), len(lengths), -1)
 
     @cached_property
-    def _slot_gains(self) -> Array:
-        """(slot, cylinder): what a match adds to the log odds, relations aside."""
-        tables = self.tables
-        likelihood = tables.tied @ self.components.T + np.outer(tables.rest, self.components.mean(axis=1))
-        return np.log(likelihood * (tables.shown / (1 - tables.shown) / EXTRA)[:, None])
+    def _any_component(self) -> Array:
+        return self.components.mean(axis=1)
 
     def gains(self, label: str) -> Array:
         """(likely primary, its slot, cylinder, slot): what each match adds to the class's log odds."""
-        rows, powers = self.tables.slot_rows[label], self.instance.powers[self.primaries]
-        relations = powers.reshape(*powers.shape[:2], -1) @ self.network.classes[label].relation_odds.T
-        relations = relations.reshape(*powers.shape[:2], len(rows), len(rows)).transpose(0, 2, 1, 3)
-        return relations + self._slot_gains[rows].T
+        model, powers, rows = self.network.classes[label], self._powers, self.network.component_rows
+        tied, rest, _ = model.slot_odds
+        named = self.components.take([rows[name] for name in model.slots.columns], axis=1)
+        matches = np.log((tied @ named.T + rest * self._any_component) / EXTRA)
+        relations = (powers @ model.relation_odds.T).reshape(*powers.shape[:2], len(tied), len(tied))
+        return relations.transpose(0, 2, 1, 3) + matches.T
 
     def mapping(self, label: str, needed: float = -np.inf) -> SlotMapping:
         """The best mapping over the likely primaries, or only a bound if it cannot reach `needed`."""
-        count, rows = len(self.instance.compound), self.tables.slot_rows[label]
-        unmatched = count * np.log(EXTRA) + np.log1p(-self.tables.shown[rows]).sum()
+        count, model = len(self.instance.compound), self.network.classes[label]
+        unmatched, rows = count * np.log(EXTRA) + model.slot_odds[2], model.slots.rows
         best = SlotMapping(unmatched, (None,) * count, self.primaries[0])
         if not len(rows):
             return best
@@ -155,11 +121,12 @@ class Evidence:
         components: Chances = {}
         shares = [odds[cylinder] for odds in self.types]
         if slot is not None:
-            posterior = self.tables.component_given_slot(label)[slot] * self.components[cylinder]
-            components = dict(
-                zip(self.tables.components, (posterior / posterior.sum()).tolist(), strict=True)
+            rows = self.network.component_rows
+            posterior = (
+                self.network.classes[label].slots.distributions(rows)[slot] * self.components[cylinder]
             )
-            pairs = zip(shares, self.tables.type_given_component, strict=True)
+            components = dict(zip(rows, (posterior / posterior.sum()).tolist(), strict=True))
+            pairs = zip(shares, self.type_given_component, strict=True)
             shares = [
                 odds * ((posterior / (given @ odds)) @ given) if given.size else odds for odds, given in pairs
             ]
@@ -181,25 +148,26 @@ class Network:
                 name: standard_curve(function, p) for name, p in knowledge.outlines.get(function, {}).items()
             }
             self.types.append(FunctionTypes(function, named | drawn))
-        self.components = {
-            name: [Tally(stated=dict(stated.get(function, {}))) for function in FUNCTIONS]
-            for name, stated in knowledge.components.items()
+        stated = {
+            name: knowledge.components.get(name, {})
+            for name in chain(knowledge.components, *knowledge.classes.values())
         }
-        self.classes: dict[str, ClassCounts] = {}
-        for label, parts in knowledge.classes.items():
-            slots = {
-                slot: Tally(stated={name: 1.0}) for slot, name in zip(numbered(parts), parts, strict=True)
-            }
-            self.classes[label] = ClassCounts(slots=slots)
-            self.classes[label].rows([])
-            self.components |= {name: blank_component() for name in parts if name not in self.components}
+        self.components = [  # of each function's types
+            Tallies({name: {"stated": dict(chances.get(function, {}))} for name, chances in stated.items()})
+            for function in FUNCTIONS
+        ]
+        self.classes = {label: ClassCounts.stated(parts) for label, parts in knowledge.classes.items()}
 
-    @cached_property
-    def tables(self) -> Tables:
-        return Tables(self)
+    @property
+    def component_rows(self) -> dict[str, int]:
+        return self.components[0].rows
 
-    def changed(self) -> None:
-        self.__dict__.pop("tables", None)
+    def type_given_component(self) -> list[Array]:
+        """(component, type) probabilities for each function."""
+        return [
+            tallies.distributions({name: number for number, name in enumerate(types.names)})
+            for tallies, types in zip(self.components, self.types, strict=True)
+        ]
 
     def count(self, instance: Instance, label: str, labels: list[PartLabels], weight: float = 1.0) -> None:
         """Adds one labelled instance to every level; a weight of -1 takes it out again."""
@@ -208,9 +176,7 @@ class Network:
             for level, chances in enumerate(part.types):
                 for name, chance in chances.items():
                     self.types[level].add(name, instance.curves[level][number], weight * chance)
-                for name, chance in part.components.items():
-                    self.components.setdefault(name, blank_component())[level].add(chances, weight * chance)
-        self.changed()
+                self.components[level].add(part.components, chances, weight)
 
     def log_posterior(self, instance: Instance, labels: Sequence[str]) -> Array:
         """Of each of `labels`, up to a constant."""
@@ -218,11 +184,10 @@ class Network:
         return np.log(counts + 1 / len(labels)) + Evidence(self, instance).log_odds(labels)
 
     def to_document(self) -> dict[str, Any]:
+        levels = [tallies.to_document() for tallies in self.components]
         return {
             "types": [types.to_document() for types in self.types],
-            "components": {
-                name: [vars(tally) for tally in tallies] for name, tallies in self.components.items()
-            },
+            "components": {name: [level[name] for level in levels] for name in self.component_rows},
             **labelled({label: model.to_document() for label, model in self.classes.items()}),
         }
 
@@ -231,9 +196,10 @@ class Network:
         network = cls()
         for types, saved in zip(network.types, document["types"], strict=True):
             types.outlines, types.moments = dict(saved["outlines"]), dict(saved["moments"])
-        network.components = {
-            name: [Tally(**t) for t in tallies] for name, tallies in document["components"].items()
-        }
+        network.components = [
+            Tallies({name: levels[level] for name, levels in document["components"].items()})
+            for level in range(len(FUNCTIONS))
+        ]
         network.classes = {
             label: ClassCounts.from_document(saved) for label, saved in by_label(document).items()
         }

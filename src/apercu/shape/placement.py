@@ -30,7 +30,7 @@ def laid_out(
     from scipy.optimize import linear_sum_assignment
 
     model, seen = evidence.network.classes[label], evidence.instance.compound
-    names = list(model.slots)
+    names = list(model.slots.rows)
     slots = [None if row is None else names[row] for row in mapping.slots]
     layout, drawn = model.layout, [part.name for part in model.layout or ()]
     matched = [number for number, slot in enumerate(slots) if slot in drawn]
