@@ -211,6 +211,10 @@ def test_threads_and_a_new_process_give_the_same_answer(bracket_locator, stage, 
     assert answers == {other.stdout.strip()} == {str(bracket_locator.locate(frame)[0].to_json())}
 
 
+def test_a_strategy_prices_its_sources_and_not_single_poses(bracket_locator):
+    assert len(bracket_locator.strategy("bracket").prices) < 60
+
+
 def test_mistakes_in_a_call_are_named(bracket_locator, stage):
     frame = stage(0).frame
     for options, message in (

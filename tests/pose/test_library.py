@@ -92,7 +92,7 @@ def test_masks_priors_tracking_clouds_and_timeouts_hold_for_the_shared_search(li
     assert holds(tracked, "solid 2", scene.poses[1])
     assert holds(library.locate(cloud), "bracket", scene.poses[0])
     assert not library.locate(frame, priors=apercu.Priors(distance=(50, 60)))
-    assert not library.locate(apercu.Frame(camera=frame.camera, depth=0 * frame.depth))
+    assert not library.locate(apercu.Frame(camera=frame.camera, depth=np.ones_like(frame.depth)))
     assert library.locate(frame, timeout=0).timed_out
 
 

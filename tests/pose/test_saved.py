@@ -51,6 +51,22 @@ def test_a_strategy_whose_source_has_changed_is_relearned_with_a_warning(staged,
     assert not [warning for warning in recwarn if warning.category is apercu.ApercuWarning]
 
 
+def test_a_test_by_a_retired_verifier_is_dropped_and_nothing_is_relearned(staged, tmp_path, recwarn):
+    kind, document = read_document(SAVED)
+    strategy = document["objects"][0]["skills"]["depth"]["strategy"]
+    strategy["versions"]["surface at 32"] = 1
+    feature = {"verifier": "surface at 32", "measure": "fit", "cuts": [0.2]}
+    tree = {"feature": feature, "outcomes": [False, True], "probabilities": [0.5, 0.5]}
+    for step in (step for step in strategy["graph"]["steps"] if step["generator"] == "nudge"):
+        step["inputs"][0]["tree"] = tree | {"expected_seconds": 0.0, "fallback": True}
+    write_document(path := tmp_path / "old.apercu", kind, document)
+
+    locator = apercu.load(path)
+
+    assert finds_the_box(locator, staged) and not recwarn
+    assert locator.strategy("box").graph.verdicts == apercu.load(SAVED).strategy("box").graph.verdicts
+
+
 def places(value, path=()):
     """Of every value in a document; of a list, only its ends."""
     keys = (

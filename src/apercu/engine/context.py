@@ -33,6 +33,12 @@ class Context:
         child._root = self.root
         return child
 
+    def remembered(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        """For what concerns one hypothesis. Unlike a set-up, it is in the cost of the source that asks."""
+        if key not in self.memo:
+            self.memo[key] = make(), {}
+        return self.memo[key][0]
+
     @property
     def root(self) -> "Context":
         return self._root or self

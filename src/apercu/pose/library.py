@@ -3,13 +3,14 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from threading import Lock
 from typing import Generic, TypeVar
 
 from apercu.archive.atomic import PathLike
 from apercu.archive.document import Document, rebuilding, whole
+from apercu.engine.graph import Gate, choices
 from apercu.engine.sources import Source, with_installed
 from apercu.errors import ApercuWarning, InputError
 from apercu.io.strategies import checked_strategy, conforms, needed_among, require
@@ -21,6 +22,7 @@ from apercu.pose.sense import SENSE_OF_KIND
 from apercu.pose.skill import FEW, Skill, Subject
 from apercu.pose.soundness import check_look, check_model
 
+RETIRED = {"score of rough pose", "surface at 32", "outline at 32"}  # verifiers that older files may name
 Value = TypeVar("Value")
 
 
@@ -110,6 +112,19 @@ def _model(saved: Document, path: PathLike | None) -> Model:
         return model
 
 
+def _migrated(strategy: Strategy) -> Strategy:
+    """A gate that asked a retired verifier lets all its rows through, which costs time and loses none."""
+
+    def opened(gate: Gate) -> Gate:
+        return (
+            replace(gate, tree=True) if {c.feature.verifier for c in choices(gate.tree)} & RETIRED else gate
+        )
+
+    steps = tuple(replace(step, inputs=tuple(map(opened, step.inputs))) for step in strategy.graph.steps)
+    versions = {name: version for name, version in strategy.versions.items() if name not in RETIRED}
+    return replace(strategy, graph=replace(strategy.graph, steps=steps), versions=versions)
+
+
 def _skill(
     model: Callable[[], Model],
     sense_name: str,
@@ -122,8 +137,8 @@ def _skill(
     with rebuilding(path) if path else nullcontext():
         subject = Subject(model(), sense_name, whole(saved["look"]), extras)
         check_look(subject.model, sense_name, subject.look)
-        if saved["strategy"]["versions"].items() <= subject.catalog.versions.items():
-            strategy = Strategy.from_document(whole(saved["strategy"]))
+        strategy = _migrated(Strategy.from_document(whole(saved["strategy"])))
+        if strategy.versions.items() <= subject.catalog.versions.items():
             return Skill(subject, checked_strategy(strategy, subject.catalog))
         note = f"relearning '{subject.model.name}', whose sources have changed; save it again to skip this"
         warnings.warn(note, ApercuWarning, stacklevel=2)

@@ -6,20 +6,14 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import kernel
-from apercu.engine.context import Context, setup
+from apercu.engine.context import Context
 from apercu.engine.store import Rows
 from apercu.pose.depth.duel import advantage
-from apercu.pose.depth.overlay import LOOSE, Overlay, overlay
+from apercu.pose.depth.overlay import LOOSE, Overlay, overlay_of
 from apercu.pose.depth.scene import stride_of
 from apercu.pose.sense import Claim
 
 SHARED = 0.4  # a pose loses when better ones explain more than this share of its cells
-
-
-@setup
-def explained(context: Context, pose: bytes, stride: int) -> Array:
-    """The cells, at `stride`, whose depth lies on the posed model."""
-    return _cells_on(overlay(context, pose), 2 * stride, context.depth.shape)
 
 
 @kernel
@@ -39,7 +33,11 @@ def _cells_on(overlay: Overlay, cell: int, shape: tuple[int, int]) -> Array:
 
 
 def cells_of(context: Context, pose: Array, stride: int | None = None) -> Array:
-    return explained(context, np.asarray(pose, float).tobytes(), stride or stride_of(context))
+    """The cells, at `stride` or the search's own, whose depth lies on the posed model."""
+    cell, shape = 2 * (stride or stride_of(context)), context.depth.shape
+    return context.remembered(
+        (pose.tobytes(), cell), lambda: _cells_on(overlay_of(context, pose), cell, shape)
+    )
 
 
 def cell_grid(context: Context, stride: int) -> Array:

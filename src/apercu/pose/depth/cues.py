@@ -15,11 +15,12 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import inline, kernel
-from apercu.geometry.icp import Record, oriented, sight
+from apercu.geometry.icp import POINTS, Record, oriented, sight
 from apercu.geometry.patches import cell_of
 from apercu.geometry.triples import dot, minus
 from apercu.geometry.vectors import Pose, f32, pose_at, unturned, vector_at
 from apercu.pose.depth.aspects import Aspects, aspect_of
+from apercu.pose.depth.levels import FINE_SLACK
 from apercu.pose.depth.scene import Scene
 
 SURFACE = ("fit", "spilt", "free", "flat", "sunk", "hidden", "vague")
@@ -215,14 +216,12 @@ def scores_of(
 
 
 @kernel
-def cues_of(
-    aspects: Aspects, scene: Scene, poses: Array, group: int, count: int, slack: float, scratch: Array
-) -> Array:
+def cues_of(aspects: Aspects, scene: Scene, poses: Array, group: int, scratch: Array) -> Array:
     """(poses, CUES), with only those of the surface (group 0), outline (1) or support (2) filled in."""
-    cues = np.zeros((len(poses), CUES), np.float32)
+    cues, count = np.zeros((len(poses), CUES), np.float32), np.int64(POINTS)
     for n in range(len(poses)):
         pose = pose_at(poses, n)
-        tolerance = tolerance_at(aspects, scene, pose, f32(slack))
+        tolerance = tolerance_at(aspects, scene, pose, FINE_SLACK)
         if group == 0:
             surface_cues(aspects, scene, pose, count, tolerance, scratch[CUES:], cues[n])
         elif group == 1:

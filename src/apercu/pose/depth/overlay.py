@@ -6,7 +6,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.compiled import inline, kernel
-from apercu.engine.context import Context, setup
+from apercu.engine.context import Context
 from apercu.geometry.render import draw
 from apercu.geometry.vectors import f32
 from apercu.pose.depth.scene import noise
@@ -32,12 +32,11 @@ class Overlay(NamedTuple):
 
 
 def overlay_of(context: Context, pose: Array) -> Overlay:
-    return overlay(context, np.asarray(pose, float).tobytes())
+    return context.remembered((Overlay, pose.tobytes()), lambda: _drawn_over(context, pose))
 
 
-@setup
-def overlay(context: Context, pose: bytes) -> Overlay:
-    placed, diameter = np.frombuffer(pose).reshape(4, 4).copy(), context.model.diameter
+def _drawn_over(context: Context, pose: Array) -> Overlay:
+    placed, diameter = np.array(pose, float, order="C"), context.model.diameter
     fx, fy, cx, cy = intrinsics = context.camera.intrinsics
     top, left, step, drawn = _window(context.target.aspects.hull, placed, intrinsics, context.depth.shape)
     light, scaled = context.target.light, (fx / step, fy / step, (cx - left) / step, (cy - top) / step)

@@ -12,7 +12,7 @@ from apercu.geometry.icp import POINTS
 from apercu.pose.depth import color, cues
 from apercu.pose.depth.detail import DETAIL, details_of
 from apercu.pose.depth.judgement import correction
-from apercu.pose.depth.levels import FINE_SLACK, FITTED, GLANCE, NUDGED, POSE, ROUGH, ROUGH_SLACK
+from apercu.pose.depth.levels import FITTED, NUDGED, POSE
 from apercu.pose.depth.scene import layout, scene_of
 
 # Each object's verdict starts from these, as `tools/fit_depth_priors.py` fits them to many objects' renders.
@@ -36,27 +36,18 @@ def _measures(names: Sequence[str]) -> list[Measure]:
     return [Measure(name, PRIOR_WEIGHTS[name], 0.3 + 0.15 * abs(PRIOR_WEIGHTS[name])) for name in names]
 
 
-def _cue_verifier(group: str, level: str, count: int, slack: float) -> Verifier:
+def _cue_verifier(group: str) -> Verifier:
     number, names = list(_GROUPS).index(group), _GROUPS[group]
     first = sum(map(len, list(_GROUPS.values())[:number]))
 
     def measure(context: Context, rows: Rows) -> Array:
         scene = scene_of(context)
-        measured = cues.cues_of(
-            context.target.aspects, scene, rows["pose"], number, count, slack, cues.scratch_for(scene)
-        )
+        measured = cues.cues_of(context.target.aspects, scene, rows["pose"], number, cues.scratch_for(scene))
         return measured[:, first : first + len(names)]
 
     measure.__doc__ = f"The cues of the {group}: {', '.join(names)}."
-    if level != POSE:
-        return verifier(level, name=f"{group} at {count}", measures=names)(measure)
-    return verifier(
-        level,
-        name=f"{group} at {count}",
-        measures=_measures(names),
-        essential=True,
-        bias=BIAS * (number == 0),
-    )(measure)
+    name, bias = f"{group} at {POINTS}", BIAS * (number == 0)
+    return verifier(POSE, name=name, measures=_measures(names), essential=True, bias=bias)(measure)
 
 
 def _score_verifier(level: str) -> Verifier:
@@ -101,7 +92,7 @@ def first_look(context: Context, poses: Array) -> tuple[Array, Array]:
     """Every cue of shape, with no part of the scene set aside as already explained; and their log-odds."""
     scene, aspects = layout(context).scene, context.target.aspects
     scratch = cues.scratch_for(scene)
-    groups = (cues.cues_of(aspects, scene, poses, n, POINTS, FINE_SLACK, scratch) for n in range(3))
+    groups = (cues.cues_of(aspects, scene, poses, n, scratch) for n in range(3))
     first = np.concatenate((sum(groups), details_of(aspects, scene, poses, scratch)), 1)
     return first, first @ _FIRST_WEIGHTS + BIAS
 
@@ -113,9 +104,8 @@ def told_by_surroundings(context: Context, pair: Rows) -> float:
 
 
 VERIFIERS = (
-    *(_score_verifier(level) for level in (ROUGH, NUDGED, FITTED)),
-    *(_cue_verifier(group, ROUGH, GLANCE, ROUGH_SLACK) for group in ("surface", "outline")),
-    *(_cue_verifier(group, POSE, POINTS, FINE_SLACK) for group in _GROUPS),
+    *map(_score_verifier, (NUDGED, FITTED)),
+    *map(_cue_verifier, _GROUPS),
     detail,
     paint,
     outline_color,
