@@ -1,4 +1,4 @@
-"""`each`, on work whose right results are plain."""
+"""`each`, on work whose right results are plain, and how learning is shared out by it."""
 
 import operator
 import os
@@ -11,7 +11,10 @@ from functools import partial
 
 import pytest
 
+from apercu import Locator
 from apercu.errors import ApercuError, ApercuWarning, InputError
+from apercu.geometry.solids import box
+from apercu.pose.sense import sense_named
 from apercu.threads import default_workers
 from apercu.workers import each, remote
 from apercu.workers.processes import local_processes
@@ -94,6 +97,23 @@ def test_large_work_is_sent_about_once_a_worker_and_every_worker_is_used(count, 
     executor = Elsewhere(count, monkeypatch)
     assert list(each(partial(slowly, bytes(10**6)), range(60), executor=executor)) == list(range(60))
     assert count <= sum(size > 10**6 for size in executor.sizes) <= 3 * count - 2
+
+
+def test_two_workers_take_an_object_each_and_share_the_third(monkeypatch, tmp_path):
+    monkeypatch.setattr(sense_named("depth"), "rehearsals", 2)
+    executor, stages = Elsewhere(2, monkeypatch), {}
+    executor._max_workers = 2
+    models = {name: box((0.04, 0.07, height)) for name, height in {"c": 0.1, "a": 0.13, "b": 0.16}.items()}
+
+    def progress(stage, done, total):
+        stages[stage] = done
+
+    locator = Locator.learn(models, records=tmp_path, executor=executor, progress=progress)
+
+    assert (stages["learning"], stages["exploring b"]) == (2, 2) and len(list(tmp_path.iterdir())) == 3
+    diameters = {name: model.diameter for name, model in locator.models.items()}
+    assert list(diameters) == list(models)
+    assert diameters == pytest.approx({name: mesh.diameter for name, mesh in models.items()})
 
 
 def test_what_is_no_executor_is_refused():

@@ -62,7 +62,8 @@ def input_files(arguments: Namespace) -> list[str | None]:
 def frames_of(arguments: Namespace) -> list[Namespace]:
     """Where options name folders, the arguments as they would be for each frame alone. Otherwise none."""
     given = {name: path for name in _FOLDERS if (path := getattr(arguments, name)) is not None}
-    if not any(Path(path).is_dir() for path in given.values()):
+    shows_something = arguments.depth or arguments.cloud or arguments.color
+    if not (shows_something and any(Path(path).is_dir() for path in given.values())):
         return []
     from apercu.workflows.frame_folders import frame_files
 

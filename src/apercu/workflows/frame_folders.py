@@ -27,7 +27,7 @@ def frame_files(given: Mapping[str, str]) -> list[dict[str, str]]:
         raise InputError(
             f"{single[0]}: is one file, and {given[next(iter(folders))]} a folder; give two alike"
         )
-    if not folders.get(leader):
+    if not folders[leader]:
         raise InputError(f"{given[leader]}: holds no {leader} files; give a folder that does, or a file")
 
     def file(kind: str, name: str) -> str:
