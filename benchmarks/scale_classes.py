@@ -8,7 +8,9 @@ Classes are added with `partial_fit`. The test shapes are new members, turned at
 import argparse
 import copy
 import json
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -27,6 +29,23 @@ def member(number, seed):
     return invent(FIRST_CLASS + number, rng, looseness=LOOSENESS)[0][:2048] @ random_rotation(rng)
 
 
+def cpu_seconds(call, *arguments):
+    began = time.process_time()
+    call(*arguments)
+    return time.process_time() - began
+
+
+def reopened(classifier, shape):
+    """The size of its file, the time to load that, and the time to load it and answer once."""
+    with tempfile.TemporaryDirectory() as scratch:
+        classifier.save(path := Path(scratch) / "classes.apercu")
+        return {
+            "file_mb": path.stat().st_size / 1e6,
+            "load_s": cpu_seconds(apercu.load, path),
+            "load_and_predict_s": cpu_seconds(lambda: apercu.load(path).predict([shape])),
+        }
+
+
 def measure(shots=1):
     """`classify_1000_over_10`, the ratio of the CPU times of `predict`, with the figures behind it."""
     classifier, results, grown = apercu.ShapeClassifier(), {}, []
@@ -36,19 +55,21 @@ def measure(shots=1):
         truth = np.arange(TESTS) * 7919 % size
         tests = [member(number, shots + row) for row, number in enumerate(truth)]
         cylinders = [apercu.describe(shape) for shape in tests[: TESTS // 2]]
-        results[size] = {"network_alone": classifier.score(cylinders, truth[: TESTS // 2]), "ms": 0.0}
-        results[size]["accuracy"] = classifier.score(tests, truth)
+        results[size] = {
+            "network_alone": classifier.score(cylinders, truth[: TESTS // 2]),
+            "accuracy": classifier.score(tests, truth),
+            "ms": 0.0,
+            "network_ms": 1000 * np.mean([cpu_seconds(classifier.predict, [one]) for one in cylinders[:20]]),
+        } | reopened(classifier, tests[0])
         grown.append((results[size], copy.deepcopy(classifier), tests))
     for row in range(TESTS):  # in turns, so that a busy moment slows all three alike
         for result, sized, tests in grown:
-            began = time.process_time()
-            sized.predict(tests[row : row + 1])
-            result["ms"] += 1000 * (time.process_time() - began) / TESTS
-    began = time.process_time()
-    classifier.partial_fit([member(SIZES[-1], 0)], [SIZES[-1]]).predict(tests[:1])
+            result["ms"] += 1000 * cpu_seconds(sized.predict, tests[row : row + 1]) / TESTS
+    new = [member(SIZES[-1], 0)], [SIZES[-1]]
+    adding = cpu_seconds(lambda: classifier.partial_fit(*new).predict(tests[:1]))
     return {
         "classify_1000_over_10": round(results[1000]["ms"] / results[10]["ms"], 2),
-        "add_class_s": round(time.process_time() - began, 2),
+        "add_class_s": round(adding, 2),
         "classes": {
             size: {name: round(value, 3) for name, value in row.items()} for size, row in results.items()
         },
