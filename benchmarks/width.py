@@ -3,6 +3,7 @@
     python benchmarks/width.py                     everything, as the table of docs/benchmarks/width.md
     python benchmarks/width.py locate classify     the features whose names hold one of these words
     python benchmarks/width.py --avx2              kernels compiled for AVX2 alone, against the usual ones
+    python benchmarks/width.py --page FILE         also put the new rows in place of those in a Markdown page
 
 Each figure comes from a new process. The last line is JSON. It needs Linux, for peak memory.
 """
@@ -16,17 +17,21 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import urllib.request
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from width_features import FEATURES
 from width_inputs import Files
 
+from apercu.archive.atomic import replacing
+
 SCALES = (1, 10)
+WRONG = " (wrong answer)"
 LONG_SECONDS, REPEAT_SECONDS, MOST_REPEATS = 4.0, 0.4, 15  # a long call is made once; others are repeated
 KERNEL_FEATURES = [
-    "learn pose, mesh",
     "locate, depth",
     "locate, cloud",
     "locate, photo by lines",
@@ -71,13 +76,13 @@ def measure_call(name, files):
     if files.made:
         return None
     first = timed(call)
+    memory = peak_mb(Path("/proc/self/status").read_text())  # now: repeats pile up garbage
     later = [] if first[0] > LONG_SECONDS else [timed(call)]
     while later and len(later) < MOST_REPEATS and sum(cpu for cpu, _, _ in later) < REPEAT_SECONDS:
         later.append(timed(call))
     if files.made or has_compiled():
         return None
     cpu, wall, _ = map(statistics.median, zip(*later or [first], strict=True))
-    memory = peak_mb(Path("/proc/self/status").read_text())
     return {"cpu": cpu, "wall": wall, "first": first[1], "mb": memory, "right": first[2]}
 
 
@@ -103,6 +108,26 @@ def open_page(url):
         browser.open(url + route, body).read()
 
 
+@contextmanager
+def workers_mb(pid):
+    """The peak memory of each process that `pid` starts, as last seen."""
+    peaks, ended = {}, threading.Event()
+
+    def watch():
+        while not ended.wait(0.25):
+            for file in Path("/proc").glob("[0-9]*/status"):
+                with suppress(OSError, TypeError):  # it has ended
+                    if f"\nPPid:\t{pid}\n" in (status := file.read_text()):
+                        peaks[file] = peak_mb(status)
+
+    (watcher := threading.Thread(target=watch)).start()
+    try:
+        yield peaks
+    finally:
+        ended.set()
+        watcher.join()
+
+
 def run_command(words):
     def children_cpu():
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
@@ -114,6 +139,7 @@ def run_command(words):
         subprocess.Popen(
             [sys.executable, "-c", COMMAND, *words], cwd=scratch, env=environment(), **streams
         ) as run,
+        workers_mb(run.pid) as workers,
     ):
         for line in run.stderr:
             said += line
@@ -121,7 +147,8 @@ def run_command(words):
                 open_page(page[1])
     if run.returncode:
         sys.exit(f"apercu {' '.join(words)}\n{said}")
-    figures = {"cpu": children_cpu() - cpu, "wall": time.perf_counter() - wall, "mb": peak_mb(said)}
+    memory = peak_mb(said) + sum(workers.values())
+    figures = {"cpu": children_cpu() - cpu, "wall": time.perf_counter() - wall, "mb": memory}
     return figures, "compiling" in said.lower()
 
 
@@ -161,33 +188,44 @@ def print_head(*headings, texts=1):
     print(table_line(["---"] * texts + ["---:"] * (len(headings) - texts)), flush=True)
 
 
-def width(names, folder):
+def print_row(cells, page):
+    """In the page, it replaces the row that has its feature and its number of columns."""
+    print(line := table_line(cells), flush=True)
+    if page:
+        name = re.escape(cells[0].removesuffix(WRONG))
+        old = rf"(?m)^\| {name}({re.escape(WRONG)})? \|([^|\n]*\|){{{len(cells) - 1}}}$"
+        text, found = re.subn(old, lambda _: line, page.read_text(encoding="utf-8"))
+        if not found:
+            print(f"{page} has no row for {cells[0]}; add it", file=sys.stderr)
+        with replacing(page) as stream:
+            stream.write(text.encode())
+
+
+def width(names, folder, page):
     python = ("Python CPU (s)", "wall", "first call", "MB")
     print_head("Feature", "Sizes", *python, "Command CPU (s)", "wall", "MB", texts=2)
     rows = {}
     for name in names:
         row = rows[name] = measure(name, folder)
         cells = [
-            name + " (wrong answer)" * any(not one["right"] for one in row["python"]),
+            name + WRONG * any(not one["right"] for one in row["python"]),
             FEATURES[name].sizes,
         ]
         cells += [cell(row["python"], key) for key in ("cpu", "wall", "first", "mb")]
-        print(table_line(cells + [cell(row["command"], key) for key in ("cpu", "wall", "mb")]), flush=True)
+        print_row(cells + [cell(row["command"], key) for key in ("cpu", "wall", "mb")], page)
     return rows
 
 
-def limited_to_avx2(names, folder):
+def limited_to_avx2(names, folder, page):
     """The two builds take turns, and each keeps its best of three, so that a busy moment favours neither."""
     print_head("Feature", "Own CPU (s)", "AVX2 CPU (s)", "Ratio")
     builds, rows = ({}, AVX2 | {"NUMBA_CACHE_DIR": str(folder / "avx2-kernels")}), {}
     for name in (name for name in names if FEATURES[name].prepare):
         turns = [[through_python(name, Files(folder, 1), **build) for build in builds] for _ in range(3)]
         own, limited = (min(runs, key=lambda run: run["cpu"]) for runs in zip(*turns, strict=True))
-        ratio, note = limited["cpu"] / own["cpu"], " (wrong answer)" * (not limited["right"])
+        ratio, note = limited["cpu"] / own["cpu"], WRONG * (not limited["right"])
         rows[name] = {"own": own["cpu"], "avx2": limited["cpu"], "ratio": ratio}
-        print(
-            table_line([name + note, cell([own], "cpu"), cell([limited], "cpu"), f"{ratio:.2f}"]), flush=True
-        )
+        print_row([name + note, cell([own], "cpu"), cell([limited], "cpu"), f"{ratio:.2f}"], page)
     return rows
 
 
@@ -202,6 +240,7 @@ def main():
     parser.add_argument(
         "--inputs", type=Path, help="a folder that keeps the generated files for the next run"
     )
+    parser.add_argument("--page", type=Path, help="a Markdown file whose rows are brought up to date")
     parser.add_argument("--child", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.child:
@@ -217,9 +256,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.inputs or Path(scratch)).resolve()
         if options.avx2:
-            rows = limited_to_avx2(names or KERNEL_FEATURES, folder)
+            rows = limited_to_avx2(names or KERNEL_FEATURES, folder, options.page)
         else:
-            rows = width(names or list(FEATURES), folder)
+            rows = width(names or list(FEATURES), folder, options.page)
     print(json.dumps(rows))
 
 

@@ -183,6 +183,13 @@ def _(files):
     return lambda: classifier.partial_fit([path], ["new"]).predict([path])[0] == "new"
 
 
+@feature("add a class, proportional", CATALOGUES)
+def _(files):
+    classifier, (path,) = apercu.load(files["catalogue.apercu"]), files["new-class"].glob("*/*.ply")
+    classifier.set_params(learner="proportional")
+    return lambda: classifier.partial_fit([path], ["new"]).predict([path])[0] == "new"
+
+
 @feature("predict", CATALOGUES)
 def _(files):
     classifier, shape = apercu.load(files["catalogue.apercu"]), read_shape(files["member.ply"])
