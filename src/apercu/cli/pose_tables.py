@@ -82,3 +82,5 @@ def answer_lines(answers: Sequence["Found"], extra: dict[str, Sequence[Any]] | N
                 f"#{number} is ambiguous: a pose turned by {turn:.0f} degrees has confidence "
                 f"{other.confidence:.3f}; --json gives both"
             )
+        for name, confidence in found.look_alikes.items():
+            yield f"#{number} may be {name} instead, with confidence {confidence:.3f}"

@@ -28,8 +28,18 @@ def apart(model: Model, poses: Array, other: Array) -> Array:
     return surface_error(model.landmarks, poses, other, model.symmetry) / model.diameter
 
 
-def answer_of(search: Search, place: int, view: View, frame: Frame, previous: Sequence[Array]) -> Found:
-    """`previous` are centred poses, whose turn about a symmetry the answer keeps."""
+def answer_of(
+    search: Search,
+    place: int,
+    view: View,
+    frame: Frame,
+    previous: Sequence[Array],
+    beaten: dict[str, float],
+) -> Found:
+    """`previous` are centred poses, whose turn about a symmetry the answer keeps.
+
+    `beaten` are the log-odds of other objects in its place, least first.
+    """
     model, table, frame_from_view = search.context.model, search.answers.table, inverse(view.view_from_frame)
     row = int(search.answers.ids[place])
     ancestry = lineage(table, row)
@@ -37,7 +47,7 @@ def answer_of(search: Search, place: int, view: View, frame: Frame, previous: Se
         r for level, r in reversed(ancestry) if level.level == search.catalog.goal and r in search.judged
     )
     rivals, rival_odds = _rival_poses(search, judged, place)
-    odds = np.exp(np.r_[search.log_odds[place], rival_odds].clip(max=50))
+    odds = np.exp(np.r_[search.log_odds[place], rival_odds, [*beaten.values()]].clip(max=50))
     chances = odds / (1 + odds.sum())
     extra = {name: table.columns[name][row] for name in table.columns}
     pose, *others = (frame_from_view @ pose for pose in (extra["pose"], *rivals))
@@ -54,6 +64,7 @@ def answer_of(search: Search, place: int, view: View, frame: Frame, previous: Se
         covariance=turn @ extra["covariance"] @ turn.T if "covariance" in extra else None,
         model=model,
         frame=_refocused(frame, float(extra.get("zoom", 1))),
+        look_alikes=dict(zip(reversed(beaten), chances[::-1].tolist(), strict=False)),
     )
 
 

@@ -52,6 +52,9 @@ class Found:
     covariance: Array | None
     model: Model
     frame: Frame
+    look_alikes: dict[str, float] = field(
+        default_factory=dict
+    )  # other objects that it may be, likeliest first
 
     @property
     def name(self) -> str:
@@ -172,6 +175,7 @@ class Found:
                 {"camera_from_model": other.camera_from_model.tolist(), "confidence": other.confidence}
                 for other in self.alternatives
             ],
+            "look_alikes": self.look_alikes,
             "symmetry": str(self.symmetry),
             "visible_fraction": self.visible_fraction,
             "rms_error": self.rms_error,
@@ -192,7 +196,7 @@ class Findings(list[Found]):
     lost: list[Found] = field(default_factory=list)  # those of `previous` that were not found again
     notes: list[str] = field(default_factory=list)
     timed_out: bool = False
-    searches: list[Search] = field(default_factory=list)  # one for each object and view
+    searches: list[Search] = field(default_factory=list)  # one for each view and object that was tried
 
     def topmost_first(self, up: Sequence[float] | None = None) -> list[Found]:
         """By the height of their centres along `up`.

@@ -1,4 +1,4 @@
-"""One call of `locate`: the objects' graphs run on each view, and the answers reconciled."""
+"""One call of `locate`: which searches are run on each view."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,16 +12,19 @@ from apercu.arrays import Array
 from apercu.engine.context import Context
 from apercu.engine.runner import Search
 from apercu.geometry.frame import Frame
-from apercu.pose.answers import DIFFERENT, answer_of, apart
+from apercu.pose.answers import answer_of
 from apercu.pose.found import Findings, Found
 from apercu.pose.library import Entry
 from apercu.pose.priors import Priors
+from apercu.pose.reconciling import claims_of, once_each, winners
 from apercu.pose.sense import Claim, Shortlist, View
 from apercu.pose.skill import Skill
 from apercu.pose.tracking import SURE, Track
 
 SURE_ODDS = np.log(SURE / (1 - SURE))
 SEVERAL = 3  # copies of a shortlisted object, from which it is given a whole search of its own
+NEAR_MISS = 3.0  # log-odds under an answer's, down to which a shortlisted pose's place is searched again
+MOST_DOUBTS, ROUTES_AGAIN = 3, 5  # such poses of one object, and the routes of that search
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,21 +45,18 @@ class Request:
         for view in sense.views(self.frame, size, self.mask):
             if findings.timed_out:
                 break
-            sure = Counter(found.name for found in findings if found.confidence > SURE)
+            sure, seen_before = Counter(f.name for f in findings if f.confidence > SURE), bool(findings)
             searches = self._searches(view, done={name for name in sure if sure[name] == self.wanted})
-            seen_before = bool(findings)
             findings.searches += searches
-            findings.add(self._winners(searches, view))
+            for search, place, beaten in winners(searches):
+                before = self._track(search.context.model.name).poses
+                findings.add([answer_of(search, place, view, self.frame, before, beaten)])
             if seen_before:
-                findings[:] = self._once_each(findings)
-            findings.timed_out = any(s.timed_out for s in searches) or bool(
-                self.shortlist and self._is_late()
-            )
-        tracked = {found.name for found in self.previous} & {skill.name for skill in self.sought}
-        lost = [
-            old for name in tracked for old in self._track(name).lost([f for f in findings if f.name == name])
-        ]
-        findings.lost = [found for found in self.previous if found in lost]
+                findings[:] = once_each(findings, self.wanted)
+            findings.timed_out = self._is_late() if self.shortlist else any(s.timed_out for s in searches)
+        for name in (skill.name for skill in self.sought if self.previous):
+            findings.lost += self._track(name).lost([found for found in findings if found.name == name])
+        findings.lost.sort(key=self.previous.index)
         return findings
 
     def refined(self, guess: Array) -> Found | None:
@@ -64,25 +64,17 @@ class Request:
         (skill,), answers = self.sought, []
         for view in skill.subject.sense.views(self.frame, skill.subject.model.diameter):
             context = self._context(skill, view, previous=[guess], rivals=self._rivals_of(skill))
-            if (search := self._led(skill, context, skill.subject.sense.tracker, 1)).answers:
-                answers.append(answer_of(search, 0, view, self.frame, [guess]))
+            if (search := _led(skill, context, skill.subject.sense.tracker, 1).run(1, due=0)).answers:
+                answers.append(answer_of(search, 0, view, self.frame, [guess], {}))
         return max(answers, key=lambda found: found.confidence, default=None)
 
     def _searches(self, view: View, done: set[str]) -> list[Search]:
-        """With a shortlist, an object has a whole search only if it is tracked, or comes in numbers."""
-        own = {each.name for each in (self.previous if self.shortlist else self.sought)}
+        """With a shortlist, a whole search is for what is tracked, heaped, or found by a user's source."""
+        own = {found.name for found in self.previous}
+        own |= {skill.name for skill in self.sought if not self.shortlist or skill.own_sources}
         searches = [self._whole(skill, view) for skill in self.sought if skill.name in own - done]
-        if self.shortlist is None:
-            return searches
-        known = [claim for search in searches for claim in _claims(search) if claim.log_odds > SURE_ODDS]
-        contexts = [self._context(skill, view) for skill in self.sought]
-        for number, poses in self.shortlist(contexts, known, self.deadline).items():
-            if (skill := self.sought[number]).name in own | done or (searches and self._is_late()):
-                continue
-            context = self._context(skill, view, shortlisted=poses)
-            search = self._led(skill, context, self.shortlist.generator, len(poses))
-            heaped = np.sum(search.log_odds > SURE_ODDS) >= SEVERAL and len(search.answers) != self.wanted
-            searches.append(self._whole(skill, view) if heaped and not self._is_late() else search)
+        if self.shortlist:
+            searches += self._shortlisted(self.shortlist, view, own | done, _sure(searches))
         return searches
 
     def _whole(self, skill: Skill, view: View) -> Search:
@@ -93,11 +85,33 @@ class Request:
         search = Search(graph, skill.subject.catalog, context)
         return search.run(self.wanted, deadline=self.deadline, due=track.due if starts else None)
 
-    def _led(self, skill: Skill, context: Context, generator: str, count: int) -> Search:
-        """Only the route from the poses that this generator is given."""
-        graph = skill.led_by(generator, count)
-        search = Search(replace(graph, routes=graph.routes[:1]), skill.subject.catalog, context)
-        return search.run(self.wanted, due=0)
+    def _shortlisted(
+        self, shortlist: Shortlist, view: View, passed: set[str], sure: list[Claim]
+    ) -> list[Search]:
+        """One route for each object on the list, and then more where that leaves doubt.
+
+        A verdict's levels were learned on whole searches, which come at each pose from many sides.
+        """
+        contexts = [self._context(skill, view) for skill in self.sought]
+        searches: dict[Skill, Search] = {}
+        for number, poses in shortlist(contexts, sure, self.deadline).items():
+            if (skill := self.sought[number]).name not in passed and not (searches and self._is_late()):
+                search = _led(
+                    skill, self._context(skill, view, shortlisted=poses), shortlist.generator, len(poses)
+                )
+                searches[skill] = search.run(self.wanted, due=0)
+        sure = sure + _sure([*searches.values()])
+        for skill, search in searches.items():
+            if len(own := _sure([search])) == self.wanted or self._is_late():
+                continue
+            if len(own) >= SEVERAL:
+                searches[skill] = self._whole(skill, view)
+            elif doubts := _doubts(search, sure):
+                context = self._context(skill, view, shortlisted=np.array([c.pose for c in own + doubts]))
+                context = context.narrowed(mask=shortlist.pixels_of(own + doubts))
+                search = _led(skill, context, shortlist.generator, len(own + doubts), ROUTES_AGAIN)
+                searches[skill] = search.run(self.wanted, deadline=self.deadline)
+        return [*searches.values()]
 
     def _context(self, skill: Skill, view: View, **given: Any) -> Context:
         return skill.subject.context(view, priors=self.priors, frame=self.frame, **given)
@@ -111,32 +125,23 @@ class Request:
     def _is_late(self) -> bool:
         return self.deadline is not None and monotonic() > self.deadline
 
-    def _winners(self, searches: Sequence[Search], view: View) -> list[Found]:
-        entrants = [(claim, search, n) for search in searches for n, claim in enumerate(_claims(search))]
-        entrants.sort(key=lambda entrant: -entrant[0].log_odds)
-        if len(searches) > 1:
-            entrants = [entrants[n] for n in searches[0].context.sense.contest([e[0] for e in entrants])]
-        return [
-            answer_of(search, place, view, self.frame, self._track(search.context.model.name).poses)
-            for _, search, place in entrants
-        ]
 
-    def _once_each(self, findings: Sequence[Found]) -> list[Found]:
-        """Views of one cloud overlap, so the surest answer in each place stands."""
-        kept: list[Found] = []
-        for found in findings:
-            pose, model = found.camera_from_centred, found.model
-            thickness = np.ptp(model.mesh.extremes, axis=0).min()
-            crowded = any(
-                np.linalg.norm(other.camera_from_centred[:3, 3] - pose[:3, 3]) < 0.4 * thickness
-                or (other.model is model and apart(model, other.camera_from_centred, pose) < DIFFERENT)
-                for other in kept
-            )
-            if not crowded and sum(other.model is model for other in kept) != self.wanted:
-                kept.append(found)
-        return kept
+def _led(skill: Skill, context: Context, generator: str, count: int, others: int = 0) -> Search:
+    """Of the route from the `count` poses that a generator is given, and the last few `others`."""
+    graph = skill.led_by(generator, count)
+    lead, *routes = graph.routes
+    graph = replace(graph, routes=(lead, *routes[max(len(routes) - others, 0) :]))
+    return Search(graph, skill.subject.catalog, context)
 
 
-def _claims(search: Search) -> list[Claim]:
-    poses = search.answers["pose"] if search.answers else ()
-    return [Claim(search.context, pose, odds) for pose, odds in zip(poses, search.log_odds, strict=True)]
+def _sure(searches: Sequence[Search]) -> list[Claim]:
+    return [claim for search in searches for claim in claims_of(search) if claim.log_odds > SURE_ODDS]
+
+
+def _doubts(search: Search, sure: Sequence[Claim]) -> list[Claim]:
+    """The likeliest poses that are nearly answers, or barely so, and that no `sure` one excludes."""
+    least, judged = search.verdict.accept - NEAR_MISS if search.verdict else np.inf, search.judged
+    rows = sorted((row for row in judged if least < judged[row] <= SURE_ODDS), key=lambda row: -judged[row])
+    poses = search.bench.store[search.catalog.goal].columns.get("pose", ())
+    claims = [Claim(search.context, poses[row], judged[row]) for row in rows[:MOST_DOUBTS]]
+    return [claim for claim in claims if len(sure) in search.context.sense.contest([*sure, claim])]

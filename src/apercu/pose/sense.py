@@ -61,6 +61,9 @@ class Shortlist(Protocol):
     ) -> dict[int, Array]:
         """The poses of each object that is worth verifying, likeliest first, away from `known` answers."""
 
+    def pixels_of(self, claims: Sequence[Claim]) -> Array:
+        """A mask that holds a search to these poses' places."""
+
 
 class Sense(ABC):
     """The goal level of `catalog` has a column "pose": (n, 4, 4) view-from-model, for the centred model.
@@ -114,6 +117,10 @@ class Sense(ABC):
     def contest(self, claims: Sequence[Claim]) -> list[int]:
         """The positions of those claims, given best first, that can all be true."""
         return list(range(len(claims)))
+
+    def in_place_of(self, loser: Claim, winner: Claim) -> float:
+        """The log-odds of the `loser` as another reading of the same thing; minus infinity if it is none."""
+        return -np.inf
 
     def advantage(self, context: Context, pair: Rows, lead: float) -> float:
         """Log-odds in favour of the first of two rival rows, beyond the `lead` that its verdict gives it."""

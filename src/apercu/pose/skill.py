@@ -100,6 +100,11 @@ class Skill:
     def name(self) -> str:
         return self.subject.model.name
 
+    @cached_property
+    def own_sources(self) -> list[str]:
+        """The names of the user's sources that the strategy calls."""
+        return self.strategy.needed(self.subject.extras)
+
     def led_by(self, generator: str, count: int) -> RecognitionGraph:
         """The graph, with a first route from the `count` poses that this generator is given."""
         generators = self.subject.catalog.generators
@@ -108,5 +113,8 @@ class Skill:
         return self.strategy.graph.led_by(generator, peers, 2 * count)
 
     def to_document(self) -> Document:
-        extras = self.strategy.needed(self.subject.extras)
-        return {"look": self.subject.look, "strategy": self.strategy.to_document(), "extras": extras}
+        return {
+            "look": self.subject.look,
+            "strategy": self.strategy.to_document(),
+            "extras": self.own_sources,
+        }

@@ -38,7 +38,10 @@ class Track:
     @property
     def due(self) -> int:
         """How many must be found again, for nothing to seem lost."""
-        chances = (sum(each.confidence for each in _with_alternatives(found)) for found in self.previous)
+        chances = (
+            sum(each.confidence for each in _with_alternatives(found)) + sum(found.look_alikes.values())
+            for found in self.previous
+        )
         return max(sum(chance > SURE for chance in chances), 1)
 
     def lost(self, answers: Sequence[Found]) -> list[Found]:

@@ -62,6 +62,12 @@ def mask_of(claims: Sequence[Claim]) -> Array:
     return grid.repeat(2 * stride, 0).repeat(2 * stride, 1)[:height, :width]
 
 
+def coincide(claim: Claim, other: Claim) -> bool:
+    """Whether each explains most of what the other does."""
+    own, theirs = (cells_of(each.context, each.pose, stride_of(claim.context)) for each in (claim, other))
+    return len(np.intersect1d(own, theirs, assume_unique=True)) > (1 - SHARED) * max(len(own), len(theirs))
+
+
 def winners(claims: Sequence[Claim]) -> list[int]:
     if not claims:
         return []

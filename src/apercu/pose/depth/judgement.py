@@ -15,7 +15,7 @@ from apercu.pose.depth.inspection import inspected
 from apercu.pose.depth.overlay import overlay_of
 
 WEIGHTS = Path(__file__).with_name("judgement.npz")
-NOISE, SAY = (0.005, 0.009), (0.85, 0.25)  # its share of the log-odds, at two noises in diameters
+NOISE, SAY = (0.005, 0.009), (0.85, 0.12)  # its share of the log-odds, at two noises in diameters
 _FEW_RIGHT = 1.0  # log-odds that it loses to the wrong poses' outnumbering the right ones in training
 
 

@@ -82,14 +82,14 @@ def model_from_pair(frames: Array, row: int, diameter: float) -> Pose:
 
 
 @kernel
-def _tabulated(aspects: Aspects) -> tuple[Array, Array, Array]:
+def _tabulated(aspects: Aspects, thinning: int) -> tuple[Array, Array, Array]:
     """Draws the same pairs twice: first to count each key's, then to file them."""
     counts, starts = np.zeros(KEYS, np.int32), np.zeros(KEYS + 1, np.int32)
     frames, probes = np.empty((0, 3, 4), np.int8), np.empty((3, 0), np.int8)
     scale = f32(UNITS) / aspects.diameter
     for filing in (False, True):
         state, made, kept = u64(1), 0, 0
-        for _ in range(4 * _DRAWN):
+        for _ in range(4 * _DRAWN // thinning):
             state, aspect = drawn(state)
             state, first = drawn(state)
             state, second = drawn(state)
@@ -97,9 +97,9 @@ def _tabulated(aspects: Aspects) -> tuple[Array, Array, Array]:
             (p, n), (q, m) = oriented(block, int(first * POINTS)), oriented(block, int(second * POINTS))
             key, frame = described(p, n, q, m, aspects.diameter)
             made += key >= 0
-            if made > _DRAWN or kept == _MOST:
+            if made > _DRAWN // thinning or kept == _MOST // thinning:
                 break
-            if key < 0 or counts[key] == _MOST_A_KEY:
+            if key < 0 or counts[key] == _MOST_A_KEY // thinning:
                 continue
             row, kept = starts[key] + counts[key], kept + 1
             counts[key] += 1
@@ -120,5 +120,5 @@ def _tabulated(aspects: Aspects) -> tuple[Array, Array, Array]:
     return starts, frames, probes
 
 
-def pair_table(aspects: Aspects) -> PairTable:
-    return PairTable(*_tabulated(aspects))
+def pair_table(aspects: Aspects, thinning: int = 1) -> PairTable:
+    return PairTable(*_tabulated(aspects, thinning))

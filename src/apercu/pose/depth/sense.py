@@ -17,7 +17,7 @@ from apercu.geometry.frame import Frame
 from apercu.geometry.mesh import Mesh
 from apercu.geometry.poses import moved
 from apercu.pose.depth import refinement, segments
-from apercu.pose.depth.contest import contest, winners
+from apercu.pose.depth.contest import coincide, contest, winners
 from apercu.pose.depth.duel import advantage, look_alike
 from apercu.pose.depth.levels import FITTED, NUDGED, POSE, ROUGH
 from apercu.pose.depth.paint import mesh_colors, painted_mesh, seen_colors
@@ -134,6 +134,9 @@ class DepthSense(Sense):
 
     def contest(self, claims: Sequence[Claim]) -> list[int]:
         return winners(claims)
+
+    def in_place_of(self, loser: Claim, winner: Claim) -> float:
+        return loser.log_odds + advantage(loser, winner) if coincide(loser, winner) else -np.inf
 
     def advantage(self, context: Context, pair: Rows, lead: float) -> float:
         claims = [Claim(context, pose, 0) for pose in pair["pose"]]

@@ -22,16 +22,16 @@ from apercu.pose.depth.pair_sampling import spread_seeds
 from apercu.pose.depth.refinement import distinct_poses, nudged, settled, within_mask
 from apercu.pose.depth.scene import scene_of, seeds_of
 from apercu.pose.depth.target import Target
-from apercu.pose.depth.verifiers import first_look
+from apercu.pose.depth.verifiers import corrections, first_look
 from apercu.pose.sense import Claim
 
 BAND = 2.5  # the ratio of diameters that one index serves
-DENSITY, SEEDS = 40, 1500  # in a round: on each object's worth of surface, and at most
-LEAST_ROUNDS, MOST_ROUNDS = 3, 12  # between these, rounds go on while they find a sure pose
-OPEN_ROUNDS = 2  # in which even a sure pose's pixels are searched, for an object that is more like them
+DENSITY, LEAST_SEEDS, SEEDS = 40, 600, 1500  # in a round: on each object's worth of surface; and its bounds
+RANKS = (0.33, 0.05)  # by area, of the object whose size of segment each round favours
+LEAST_ROUNDS, MOST_ROUNDS = 2, 12  # between these, rounds go on while they find a sure pose
 A_SEED, TO_SETTLE, TO_VERIFY = 4, 8, 4  # objects that a seed keeps; and poses that a place keeps, in turn
 PLACE = 0.35  # diameters between the centres of two poses in one place
-WORTH_VERIFYING, SURE = -3.0, 3.0  # log-odds at a first look
+WORTH_VERIFYING, SURE = -3.0, 3.0  # log-odds, by the priors of the verdict
 MOST_POSES = 24  # of one object
 
 CANDIDATE = np.dtype([("owner", int), ("pose", float, (4, 4)), ("score", float)])
@@ -69,8 +69,7 @@ class IndexedSearch:
         coarse = [context.narrowed(target=context.target.coarse) for context in contexts]
         found, claims = np.empty(0, CANDIDATE), list(known)
         for turn in range(MOST_ROUNDS):
-            taken = known if turn < OPEN_ROUNDS else claims
-            fresh = np.concatenate([_drawn(band, coarse, taken, turn) for band in self.bands])
+            fresh = np.concatenate([_drawn(band, coarse, claims, turn) for band in self.bands])
             fresh = self._leading(_unlike(coarse, _improved(coarse, fresh, nudged), found), TO_SETTLE)
             fresh = _improved(coarse, fresh, _judged)
             fresh = _unlike(coarse, fresh[fresh["score"] > WORTH_VERIFYING], found)
@@ -82,6 +81,9 @@ class IndexedSearch:
         found = self._leading(found, TO_VERIFY)
         owners = dict.fromkeys(found["owner"].tolist())
         return {owner: found["pose"][found["owner"] == owner][:MOST_POSES] for owner in owners}
+
+    def pixels_of(self, claims: Sequence[Claim]) -> Array:
+        return mask_of(claims)
 
     def _leading(self, candidates: Array, most: int) -> Array:
         """Best first, those with fewer than `most` better ones in their place."""
@@ -109,13 +111,19 @@ def _leaders(centres: Array, owners: Array, reaches: Array, most: int) -> Array:
 
 def _drawn(band: Band, contexts: Sequence[Context], taken: Sequence[Claim], turn: int) -> Array:
     """One round's candidates. The view is laid out for the band's greatest width, and a smallish outline."""
-    widest, smallish = (contexts[band.members[n]] for n in (-1, len(band.members) // 3))
+    by_area = sorted((contexts[n] for n in band.members), key=lambda context: context.target.area)
+    widest, smallish = contexts[band.members[-1]], by_area[int(len(by_area) * RANKS[turn % len(RANKS)])]
     mask = ~mask_of(taken) & (True if widest.mask is None else widest.mask) if taken else widest.mask
     view = widest.root.narrowed(model=widest.model, target=smallish.target, priors=widest.priors, mask=mask)
     cells, totals, objects = seeds_of(view)
     if not len(cells):
         return np.empty(0, CANDIDATE)
-    seeds = spread_seeds(cells, totals, turn * SEEDS, min(SEEDS, int(DENSITY * (objects + 2))))
+    seeds = spread_seeds(
+        cells,
+        totals,
+        turn * SEEDS,
+        int(np.clip(DENSITY * (objects + 2), min(LEAST_SEEDS, len(cells)), SEEDS)),
+    )
     poses, owners, seed_of = proposals(band.index, scene_of(view), seeds, turn)
     candidates = np.empty(len(poses), CANDIDATE)
     candidates["owner"], candidates["pose"] = band.members[owners], poses
@@ -151,7 +159,8 @@ def _glanced(context: Context, poses: Array) -> tuple[Array, Array]:
 
 def _judged(context: Context, poses: Array) -> tuple[Array, Array]:
     poses = settled(context, poses)[0]
-    return poses, first_look(context, poses)[1]
+    first, log_odds = first_look(context, poses)
+    return poses, log_odds + corrections(context, poses, first, log_odds)
 
 
 def _unlike(contexts: Sequence[Context], candidates: Array, earlier: Array) -> Array:

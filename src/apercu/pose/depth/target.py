@@ -110,6 +110,11 @@ class Target:
         return pair_table(self.aspects)
 
     @cached_property
+    def few_pairs(self) -> PairTable:
+        """Enough to search one place again, and small enough for each object of a large library."""
+        return pair_table(self.aspects, thinning=5)
+
+    @cached_property
     def paint(self) -> Paint | None:
         return Paint.of(self.look) if self.look["colors"] is not None else None
 

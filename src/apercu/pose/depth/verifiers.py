@@ -81,10 +81,13 @@ def detail(context: Context, rows: Rows) -> Array:
 @verifier(POSE, measures=[Measure("second look", 1, 0.15)], essential=True)
 def second_look(context: Context, rows: Rows) -> Array:
     """The log-odds to add, once the model has been drawn over the depth and compared pixel by pixel."""
-    first, log_odds = first_look(context, rows["pose"])
-    change, worth = np.zeros(len(rows)), log_odds > HOPELESS
+    return corrections(context, rows["pose"], *first_look(context, rows["pose"]))
+
+
+def corrections(context: Context, poses: Array, first: Array, log_odds: Array) -> Array:
+    change, worth = np.zeros(len(poses)), log_odds > HOPELESS
     if worth.any():
-        change[worth] = correction(context, rows["pose"][worth], first[worth], log_odds[worth])
+        change[worth] = correction(context, poses[worth], first[worth], log_odds[worth])
     return change
 
 
