@@ -110,7 +110,7 @@ def samples_of(number):
         reached = [found["pose"] for found, _ in Search(SEARCH, subject.catalog, context).survey()]
         poses = np.concatenate([*reached, settled(context, scene.poses.reshape(-1, 4, 4))[0]])
         first, log_odds = verifiers.first_look(context, poses)
-        kept = np.flatnonzero(log_odds > verifiers.HOPELESS)
+        kept = np.flatnonzero(log_odds > min(judgement.HOPELESS))
         if len(kept):
             cues = judgement.all_cues(context, poses[kept], first[kept])
             labels = labels_of(context, poses[kept], scene)

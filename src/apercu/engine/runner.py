@@ -68,20 +68,24 @@ class Search:
         return self._finished()
 
     def _sweep(self, routes: Sequence[Gate], followed: bool) -> None:
-        """Passes through the routes, with new batches and what was found set aside, while that finds more."""
-        standings, stood = self._standings, 0
+        """Goes round the routes, with new batches and what was found set aside, until each in turn fails."""
+        standings, stood, fruitless = self._standings, 0, 0
         for turn in range(MAX_PASSES):
-            self._made, before = {}, standings.answered
+            self._made = {}
             for route in routes:
-                stood += self._enough(standings.answered) and self._is_general(route)
+                before = standings.answered
+                stood += self._enough(before) and self._is_general(route)
                 if self._try(route, turn):
                     sure = standings.log_odds >= self.graph.stop
                     if self._enough(int(sure.sum())):
                         return
                     self.context.claimed = standings.rows.take(sure | (turn > 0 or followed))
-                if self.timed_out or (self._enough(standings.answered) and stood == self.graph.patience):
+                fruitless = 0 if standings.answered > before else fruitless + 1
+                if self.timed_out or fruitless == len(routes):
                     return
-            if standings.answered <= before or self._enough(standings.answered):
+                if self._enough(standings.answered) and stood == self.graph.patience:
+                    return
+            if self._enough(standings.answered):
                 return
             self.context.claimed = standings.rows
 

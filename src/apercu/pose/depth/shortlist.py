@@ -17,12 +17,13 @@ from apercu.engine.sources import generator
 from apercu.pose.depth.contest import mask_of
 from apercu.pose.depth.cues import scores_of, scratch_for
 from apercu.pose.depth.index import Index, index_of, proposals
+from apercu.pose.depth.judgement import corrections
 from apercu.pose.depth.levels import GLANCE, NUDGED, ROUGH_SLACK, scored
 from apercu.pose.depth.pair_sampling import spread_seeds
 from apercu.pose.depth.refinement import distinct_poses, nudged, settled, within_mask
 from apercu.pose.depth.scene import scene_of, seeds_of
 from apercu.pose.depth.target import Target
-from apercu.pose.depth.verifiers import corrections, first_look
+from apercu.pose.depth.verifiers import first_look
 from apercu.pose.sense import Claim
 
 BAND = 2.5  # the ratio of diameters that one index serves

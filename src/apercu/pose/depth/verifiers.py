@@ -11,7 +11,7 @@ from apercu.engine.store import Rows
 from apercu.geometry.icp import POINTS
 from apercu.pose.depth import color, cues
 from apercu.pose.depth.detail import DETAIL, details_of
-from apercu.pose.depth.judgement import correction
+from apercu.pose.depth.judgement import corrections
 from apercu.pose.depth.levels import FITTED, NUDGED, POSE
 from apercu.pose.depth.scene import layout, scene_of
 
@@ -25,7 +25,6 @@ PRIOR_WEIGHTS = {
     **{"bent": 2.2, "cornered": 1.9, "outlined": 1.1, "overrun": -3.0, "scant": -6, "noisy": -3},
     **{"palette": 1.5, "hue": 4, "print": 4.5, "blended": -5},
 }
-HOPELESS = -6.0  # log-odds under which a pose gets no second look
 _FIRST_WEIGHTS = np.array(
     [PRIOR_WEIGHTS[name] for name in cues.SURFACE + cues.OUTLINE + cues.SUPPORT + DETAIL]
 )
@@ -82,13 +81,6 @@ def detail(context: Context, rows: Rows) -> Array:
 def second_look(context: Context, rows: Rows) -> Array:
     """The log-odds to add, once the model has been drawn over the depth and compared pixel by pixel."""
     return corrections(context, rows["pose"], *first_look(context, rows["pose"]))
-
-
-def corrections(context: Context, poses: Array, first: Array, log_odds: Array) -> Array:
-    change, worth = np.zeros(len(poses)), log_odds > HOPELESS
-    if worth.any():
-        change[worth] = correction(context, poses[worth], first[worth], log_odds[worth])
-    return change
 
 
 def first_look(context: Context, poses: Array) -> tuple[Array, Array]:
