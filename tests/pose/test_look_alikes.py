@@ -4,18 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import apercu
-from apercu.geometry.poses import pose_from, rotation_about, rotation_angle
+from apercu.geometry.poses import moved, pose_from, rotation_about, rotation_angle
 from apercu.geometry.render import render
-from apercu.geometry.solids import box, cylinder, joined, sphere
+from apercu.geometry.solids import box, bracket, cylinder, joined, sphere
 from apercu.geometry.staging import DEFAULT_CAMERA
-from apercu.pose.depth.target import shape_look
+from apercu.pose.depth.sense import SENSE
+from apercu.pose.depth.target import Target, shape_look
 from apercu.pose.model import Model
+from apercu.pose.skill import Skill, Subject
 
 CARTON, CAN = box((0.16, 0.1, 0.05)), cylinder(0.035, 0.12)
 SMALLER = box((0.135, 0.1, 0.05))
 MUG = joined([cylinder(0.04, 0.1), box((0.04, 0.012, 0.06)).moved(pose_from(np.eye(3), (0.055, 0, 0)))])
+PLATE = joined(
+    [box((0.16, 0.1, 0.006)), cylinder(0.016, 0.022).moved(pose_from(np.eye(3), (0.045, 0.015, 0.012)))]
+)
 CAMERA_FROM_TABLE = pose_from(rotation_about((1, 0, 0), 2.2), (0, 0.03, 0.6))
 
 
@@ -25,11 +31,12 @@ def printed(mesh):
     return replace(mesh, colors=np.c_[shares[:, 0], 0.7 * shares[:, 1], 1 - shares[:, 0]])
 
 
-def standing(mesh, turn, seed=0):
+def standing(mesh, turn, seed=0, tilt=2.2):
     """A frame of the mesh on a table, and its pose."""
-    pose = CAMERA_FROM_TABLE @ pose_from(rotation_about((0, 0, 1), turn), (0, 0, -mesh.vertices[:, 2].min()))
+    view = pose_from(rotation_about((1, 0, 0), tilt), CAMERA_FROM_TABLE[:3, 3])
+    pose = view @ pose_from(rotation_about((0, 0, 1), turn), (0, 0, -mesh.vertices[:, 2].min()))
     table = box((1.2, 1.2, 0.01)).moved(pose_from(np.eye(3), (0, 0, -0.005)))
-    drawn = render(DEFAULT_CAMERA, [mesh, table], [pose, CAMERA_FROM_TABLE])
+    drawn = render(DEFAULT_CAMERA, [mesh, table], [pose, view])
     noise = np.random.default_rng(seed).normal(0, 0.0007, drawn.depth.shape) * (drawn.depth > 0)
     return apercu.Frame(camera=DEFAULT_CAMERA, depth=drawn.depth + noise, color=drawn.color), pose
 
@@ -37,6 +44,11 @@ def standing(mesh, turn, seed=0):
 @pytest.fixture(scope="module")
 def locator(learn):
     return learn({"carton": printed(CARTON), "smaller": SMALLER, "can": CAN, "mug": MUG})
+
+
+@pytest.fixture(scope="module")
+def plate_locator(learn):
+    return learn({"plate": PLATE})
 
 
 def test_a_symmetric_pose_is_steady_and_its_free_turn_shows_in_the_covariance(locator):
@@ -72,6 +84,56 @@ def test_a_mug_whose_handle_shows_is_not_a_can_and_is_not_ambiguous(locator):
     (found,) = locator.locate(frame)
     assert (found.name, found.ambiguous) == ("mug", False)
     assert found.camera_from_model[:3, 0] @ pose[:3, 0] > 0.99  # the handle's direction
+
+
+def test_a_mug_whose_handle_is_hidden_shares_its_confidence_with_a_cup(locator):
+    cup = Subject(model := Model.of("cup", cylinder(0.04, 0.1)), "depth", SENSE.study(model, []))
+    both = apercu.Locator([Skill(cup, locator.strategy("can"))], locator.goal) | locator
+
+    (hidden,) = both.locate(standing(MUG, np.pi / 2, tilt=1.75)[0], objects=["mug", "cup"])
+    (shown,) = both.locate(standing(MUG, 0.0, tilt=1.75)[0], objects=["mug", "cup"])
+
+    assert {hidden.name, *hidden.look_alikes} == {"mug", "cup"}
+    assert hidden.confidence + sum(hidden.look_alikes.values()) <= 1 and hidden.confidence < shown.confidence
+    assert shown.name == "mug" and sum(shown.look_alikes.values()) < 0.2 * shown.confidence
+
+
+def test_only_a_shape_with_a_small_feature_has_twins():
+    def twins(mesh):
+        return Target(model := Model.of("part", mesh), shape_look(model)).twins, model
+
+    turns, model = twins(PLATE)
+    corners = moved(model.centred_from_model, box((0.16, 0.1, 0.006)).vertices)
+
+    assert len(turns) == 3 and not len(twins(CARTON)[0]) and not len(twins(bracket())[0])
+    for turn in turns:
+        assert cdist(moved(turn, corners), corners).min(1).max() < 0.001
+
+
+@pytest.mark.parametrize("turn", [0.3, 1.5, 2.7, 3.9])
+def test_a_plate_on_its_boss_is_given_both_ways_round(plate_locator, turn):
+    over = pose_from(rotation_about((1, 0, 0), np.pi), 0)
+    frame, pose = standing(PLATE.moved(over), turn)
+    truths = pose @ over @ [np.eye(4), np.diag([-1, -1, 1, 1])]
+
+    (found,) = plate_locator.locate(frame)
+
+    poses = np.array([each.camera_from_model for each in (found, *found.alternatives)])
+    assert found.ambiguous and all(rotation_angle(poses, truth).min() < 0.05 for truth in truths)
+
+
+def test_a_boss_that_fits_only_another_answer_s_pixels_is_no_evidence(plate_locator):
+    # A plate with its boss down, and another above it, just where that boss would end if it were up.
+    lower = pose_from(np.eye(3), (0, 0, 0.5))
+    upper = pose_from(rotation_about((0, 0, 1), 0.2), (0.1, 0, 0.5 - 0.02))
+    floor = pose_from(np.eye(3), (0, 0, 0.56))
+    drawn = render(DEFAULT_CAMERA, [PLATE, PLATE, box((1, 1, 0.01))], [lower, upper, floor])
+
+    findings = plate_locator.locate(apercu.Frame(camera=DEFAULT_CAMERA, depth=drawn.depth))
+
+    (found,) = (each for each in findings if abs(each.camera_from_model[0, 3]) < 0.02)
+    poses = np.array([each.camera_from_model for each in (found, *found.alternatives)])
+    assert found.ambiguous and rotation_angle(poses, lower).min() < 0.05
 
 
 def test_a_tie_is_reported_with_both_poses(learn):

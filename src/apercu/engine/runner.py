@@ -167,6 +167,9 @@ class Search:
         return self._standings.enter(rows, log_odds, self.verdict, several=self._wanted != 1)
 
     def _finished(self) -> "Search":
+        if self.catalog.challenge and (answers := self._standings.answers.take(slice(self._wanted))):
+            self.context.claimed = None
+            self._judge(self.bench.generate(self.catalog.challenge, (answers,)))
         self.answers = self._standings.answers.take(slice(self._wanted))
         self.log_odds = self._standings.log_odds[: len(self.answers)]
         self.context.claimed = None

@@ -173,6 +173,7 @@ class Crowd:
     size: int = 3  # so many answers with `likely` log-odds make a crowd
     likely: float = 2.0
     gain: float = 1.2  # in the log-odds of one more copy
+    earns: Function | None = None  # which of some judged rows have that gain, if not all
     breadth: int = 6  # times as many rows are kept, once two copies compete for the places
 
 
@@ -180,9 +181,10 @@ class Crowd:
 class Catalog:
     """The sources that a strategy may use to reach the `goal` level.
 
-    Two kinds are not the learner's to drop. `contest(context, rows, log_odds)` returns the positions
-    of the accepted rows that can all be true, best first. Each `finish` generator then takes those
-    rows, and the same keyword `log_odds`, and returns one improved row for each that it upholds.
+    Three kinds are not the learner's to drop. `contest(context, rows, log_odds)` returns the positions
+    of the accepted rows that can all be true, best first. When the routes are done, `challenge` gives
+    rows that those may be mistaken for, which compete in turn. Each `finish` generator then takes the
+    answers, and the same keyword `log_odds`, and returns one improved row for each that it upholds.
     """
 
     goal: str
@@ -191,6 +193,7 @@ class Catalog:
     finish: Sequence[Generator] = ()
     trust: Trust = field(default_factory=Trust)
     crowd: Crowd = field(default_factory=Crowd)
+    challenge: Generator | None = None
     every_row: bool = False  # all goal rows are judged, not only the best, so exploration drops none
 
     def __post_init__(self) -> None:

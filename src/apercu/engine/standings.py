@@ -23,7 +23,8 @@ class Standings:
     def enter(self, rows: Rows, log_odds: Array, verdict: Verdict, several: bool) -> bool:
         """Whether any row was new and likely enough to compete. `several` answers are wanted, or one."""
         crowd = self.catalog.crowd
-        least = verdict.accept - several * min(crowd.gain, max(verdict.accept, 0))
+        earning = several and (crowd.earns is None or crowd.earns(rows))
+        least = verdict.accept - earning * min(crowd.gain, max(verdict.accept, 0))
         fresh = (log_odds >= least) & ~(rows.ids[:, None] == self.rows.ids).any(1)
         if not fresh.any():
             return False

@@ -105,9 +105,8 @@ def _rival_poses(search: Search, judged: int, place: int) -> tuple[list[Array], 
             break
         last = rows[-1]
         lead = search.judged[last] - own
-        odds[last] = own + min(
-            lead + context.sense.advantage(context, Rows(table, np.array([last, judged])), lead), 0
-        )
+        pair, others = Rows(table, np.array([last, judged])), np.delete(search.answers["pose"], place, 0)
+        odds[last] = own + min(lead + context.sense.advantage(context, pair, lead, others), 0)
     kept = sorted((row for row in odds if odds[row] > floor), key=lambda row: -odds[row])
     return [poses[row] for row in kept], [odds[row] for row in kept]
 

@@ -122,8 +122,8 @@ class Sense(ABC):
         """The log-odds of the `loser` as another reading of the same thing; minus infinity if it is none."""
         return -np.inf
 
-    def advantage(self, context: Context, pair: Rows, lead: float) -> float:
-        """Log-odds in favour of the first of two rival rows, beyond the `lead` that its verdict gives it."""
+    def advantage(self, context: Context, pair: Rows, lead: float, others: Array) -> float:
+        """Log-odds for the first of two rival rows, beyond its verdict's `lead`, among the `others` found."""
         return 0.0
 
     def disagreement(self, context: Context, pose: Array) -> Array | None:

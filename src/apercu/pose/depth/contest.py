@@ -8,7 +8,7 @@ from apercu.arrays import Array
 from apercu.compiled import kernel
 from apercu.engine.context import Context
 from apercu.engine.store import Rows
-from apercu.pose.depth.duel import advantage
+from apercu.pose.depth.duel import Taken, advantage
 from apercu.pose.depth.overlay import LOOSE, Overlay, overlay_of
 from apercu.pose.depth.scene import stride_of
 from apercu.pose.sense import Claim
@@ -47,10 +47,14 @@ def cell_grid(context: Context, stride: int) -> Array:
 def claimed_cells(context: Context) -> Array:
     """Whether each cell is explained by an answer that the search is sure of."""
     assert context.claimed is not None
-    claimed = cell_grid(context, stride_of(context)).ravel()
-    for pose in context.claimed["pose"]:
-        claimed[cells_of(context, pose)] = True
-    return claimed
+    return taken_by(context, context.claimed["pose"]).cells.ravel()
+
+
+def taken_by(context: Context, poses: Array) -> Taken:
+    cells = cell_grid(context, stride := stride_of(context))
+    for pose in poses:
+        cells.ravel()[cells_of(context, pose)] = True
+    return Taken(cells, 2 * stride)
 
 
 def mask_of(claims: Sequence[Claim]) -> Array:

@@ -4,6 +4,8 @@ A verdict cannot do this, since its cues are shares of one pose's own points: it
 or a plate's boss going unexplained.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from apercu.arrays import Array
@@ -15,18 +17,29 @@ from apercu.pose.sense import Claim
 TELLING = 0.012  # the least share of their pixels on which two poses differ, if they do not look alike
 
 
-def advantage(claim: Claim, other: Claim) -> float:
+class Taken(NamedTuple):
+    """The cells that other answers explain. They tell for neither pose: a boss fits the plate upon it."""
+
+    cells: Array
+    size: int  # in pixels
+
+
+_NOTHING = Taken(np.zeros((1, 1), bool), 1 << 30)
+
+
+def advantage(claim: Claim, other: Claim, taken: Taken = _NOTHING) -> float:
     """Log-odds in favour of the one that explains more, and is refuted less."""
-    (area, own), (other_area, theirs) = _evidence(claim, other), _evidence(other, claim)
+    (area, own), (other_area, theirs) = _evidence(claim, other, taken), _evidence(other, claim, taken)
     ratio, lead = np.log(area / other_area), (own - theirs) / max(area, other_area)
     coarse = np.sign(ratio) * min(max(20 * (abs(ratio) - 0.02), 0), 2.5)
     fine = np.sign(lead) * min(max(150 * (abs(lead) - TELLING / 2), 0), 6)
     return float(coarse + _sharpness(claim) * (fine - coarse))
 
 
-def look_alike(claim: Claim, other: Claim) -> float:
+def look_alike(claim: Claim, other: Claim, taken: Taken) -> float:
     """From 0 to 1: how sure it is that the depth cannot tell them apart."""
-    share = max(telling / area for area, telling in (_evidence(claim, other), _evidence(other, claim)))
+    evidence = _evidence(claim, other, taken), _evidence(other, claim, taken)
+    share = max(telling / area for area, telling in evidence)
     return min(max(2 - share / TELLING, 0), 1) * _sharpness(claim)
 
 
@@ -36,11 +49,11 @@ def _sharpness(claim: Claim) -> float:
     return float((say_at(noise) - say_at(np.inf)) / (say_at(0) - say_at(np.inf)))
 
 
-def _evidence(claim: Claim, other: Claim) -> tuple[float, float]:
+def _evidence(claim: Claim, other: Claim, taken: Taken) -> tuple[float, float]:
     """In the frame's pixels: what the first explains, and what tells for it against the other."""
     own, theirs = overlay_of(claim.context, claim.pose), overlay_of(other.context, other.pose)
-    area, explained, _ = _differences(own, theirs)
-    return area, explained + _differences(theirs, own)[2]
+    area, explained, _ = _differences(own, theirs, taken)
+    return area, explained + _differences(theirs, own, taken)[2]
 
 
 @inline
@@ -50,7 +63,7 @@ def _solid(kinds: Array, row: int, column: int) -> bool:
 
 
 @kernel
-def _differences(own: Overlay, other: Overlay) -> tuple[float, float, float]:
+def _differences(own: Overlay, other: Overlay, taken: Taken) -> tuple[float, float, float]:
     """What `own` explains, what it alone explains, and where it alone is in free space, without slivers."""
     (height, width), (other_height, other_width) = own.marks.shape, other.marks.shape
     kinds, area, counts = np.zeros((height, width), np.uint8), 1, np.zeros(3)
@@ -70,5 +83,7 @@ def _differences(own: Overlay, other: Overlay) -> tuple[float, float, float]:
     for row in range(1, height - 1):
         for column in range(1, width - 1):
             if kinds[row, column] and _solid(kinds, row, column):
-                counts[kinds[row, column]] += 1
+                y, x = own.top + row * own.step, own.left + column * own.step
+                if kinds[row, column] == 2 or not taken.cells[y // taken.size, x // taken.size]:
+                    counts[kinds[row, column]] += 1
     return 1.0 * area * own.step**2, counts[1] * own.step**2, counts[2] * own.step**2

@@ -123,6 +123,16 @@ def turn_over(context: Context, rows: Rows) -> dict[str, Array]:
     return scored(poses, scores, parents)
 
 
+@generator(POSE, inputs=[POSE])
+def twins(context: Context, rows: Rows) -> dict[str, Array]:
+    """The poses that differ from each only in a small feature."""
+    turns = context.target.twins
+    poses = (rows["pose"][:, None] @ turns).reshape(-1, 4, 4)
+    kept = np.flatnonzero(context.admits(poses))
+    parents = np.arange(len(rows)).repeat(len(turns))[kept]
+    return {"pose": poses[kept], "score": rows["score"][parents], "parents": parents}
+
+
 @kernel
 def _turned(aspects: Aspects, poses: Array, turns: Array, swivels: Array) -> Array:
     """Each pose after each turn, and after each swivel about the middle of what it shows."""

@@ -10,14 +10,14 @@ import numpy as np
 from apercu.archive.document import Document
 from apercu.arrays import Array
 from apercu.engine.context import Context
-from apercu.engine.sources import Catalog, Trust
+from apercu.engine.sources import Catalog, Crowd, Trust
 from apercu.engine.store import Rows
 from apercu.geometry.camera import Camera
 from apercu.geometry.frame import Frame
 from apercu.geometry.mesh import Mesh
 from apercu.geometry.poses import moved
 from apercu.pose.depth import refinement, segments
-from apercu.pose.depth.contest import coincide, contest, winners
+from apercu.pose.depth.contest import coincide, contest, taken_by, winners
 from apercu.pose.depth.duel import advantage, look_alike
 from apercu.pose.depth.levels import FITTED, NUDGED, POSE, ROUGH
 from apercu.pose.depth.paint import mesh_colors, painted_mesh, seen_colors
@@ -27,7 +27,7 @@ from apercu.pose.depth.rivals import hear_rivals
 from apercu.pose.depth.shortlist import IndexedSearch, common_index
 from apercu.pose.depth.sides import polish
 from apercu.pose.depth.target import Target, shape_look
-from apercu.pose.depth.verifiers import VERIFIERS, told_by_surroundings
+from apercu.pose.depth.verifiers import VERIFIERS, mostly_shown, told_by_surroundings
 from apercu.pose.model import Model
 from apercu.pose.sense import Claim, Sense, Sighting, View
 
@@ -66,7 +66,9 @@ class DepthSense(Sense):
             *VERIFIERS,
         ),
         contest,
+        challenge=refinement.twins,
         finish=(hear_rivals, polish),
+        crowd=Crowd(earns=mostly_shown),
         trust=Trust(absence=0.4, real=3, gain=0.4, accept=-1.2, stop=4),
     )
     tracker, follower = refinement.previous_poses.name, refinement.follow.name
@@ -138,9 +140,13 @@ class DepthSense(Sense):
     def in_place_of(self, loser: Claim, winner: Claim) -> float:
         return loser.log_odds + advantage(loser, winner) if coincide(loser, winner) else -np.inf
 
-    def advantage(self, context: Context, pair: Rows, lead: float) -> float:
-        claims = [Claim(context, pose, 0) for pose in pair["pose"]]
-        return advantage(*claims) + look_alike(*claims) * (told_by_surroundings(context, pair) - lead)
+    def advantage(self, context: Context, pair: Rows, lead: float, others: Array) -> float:
+        duel = (
+            Claim(context, pair["pose"][0], 0),
+            Claim(context, pair["pose"][1], 0),
+            taken_by(context, others),
+        )
+        return advantage(*duel) + look_alike(*duel) * (told_by_surroundings(context, pair) - lead)
 
     def disagreement(self, context: Context, pose: Array) -> Array:
         return polished(context, refinement.settled(context, pose[None])[0][0]).pose

@@ -20,6 +20,8 @@ DIRECTIONS, FEW_DIRECTIONS = 300, 48  # from which the model is seen
 LIGHT_FACES = 2500
 MAX_RESTS = 8
 LOPSIDED = 0.001
+GRAIN = 0.025  # diameters within which a turned surface counts as meeting the unturned one
+MOSTLY = 0.8  # the share of its surface that a twin has in common with a pose
 
 
 def shape_look(model: Model) -> Document:
@@ -65,6 +67,12 @@ def _thinned(directions: Array) -> Array:
         kept.append(directions[0])
         directions = directions[directions @ directions[0] < 0.9976]
     return np.array(kept)
+
+
+def _mirror_of(values: Array, step: float) -> float:
+    """The place about which most of the values have a mirror image."""
+    counts = np.bincount(((values - values.min()) / step).astype(int))
+    return float(values.min() + step * (np.convolve(counts, counts).argmax() + 1) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +168,21 @@ class Target:
     def swivels(self) -> Array:
         """The same for turns about what shows, which move only the parts that are out of sight."""
         return self._telling(pose_from(rotation_about(self._box[0][:, None], np.radians([180, 32, -32])), 0))
+
+    @cached_property
+    def twins(self) -> Array:
+        """Turns that move only a small feature, such as a plate's boss, which may well be hidden."""
+        (axes, local), grain = self._box, GRAIN * self.model.diameter
+        pivot = np.array([_mirror_of(along, grain / 8) for along in local.T]) @ axes
+        rotations = rotation_about(axes[:, None], np.radians([180, 90, -90])).reshape(-1, 3, 3)
+        turns, points = pose_from(rotations, pivot - rotations @ pivot), local @ axes
+        filled = np.zeros((int(2 / GRAIN),) * 3, bool)
+
+        def cells(points: Array) -> tuple[Array, ...]:
+            return tuple((points.T / grain + 1 / GRAIN).astype(int).clip(0, len(filled) - 1))
+
+        filled[cells(points)] = True
+        return self._telling(turns[[filled[cells(moved(t, points[:500]))].mean() > MOSTLY for t in turns]])
 
     def _telling(self, moves: Array) -> Array:
         kept = [np.eye(4)]

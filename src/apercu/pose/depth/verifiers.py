@@ -25,6 +25,7 @@ PRIOR_WEIGHTS = {
     **{"bent": 2.2, "cornered": 1.9, "outlined": 1.1, "overrun": -3.0, "scant": -6, "noisy": -3},
     **{"palette": 1.5, "hue": 4, "print": 4.5, "blended": -5},
 }
+MUCH_HIDDEN = 0.3
 _FIRST_WEIGHTS = np.array(
     [PRIOR_WEIGHTS[name] for name in cues.SURFACE + cues.OUTLINE + cues.SUPPORT + DETAIL]
 )
@@ -90,6 +91,11 @@ def first_look(context: Context, poses: Array) -> tuple[Array, Array]:
     groups = (cues.cues_of(aspects, scene, poses, n, scratch) for n in range(3))
     first = np.concatenate((sum(groups), details_of(aspects, scene, poses, scratch)), 1)
     return first, first @ _FIRST_WEIGHTS + BIAS
+
+
+def mostly_shown(rows: Rows) -> Array:
+    """In a heap, any gap of the right shape looks like the rest of a copy that is much hidden."""
+    return rows["hidden"] < MUCH_HIDDEN
 
 
 def told_by_surroundings(context: Context, pair: Rows) -> float:
