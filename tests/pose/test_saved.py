@@ -33,8 +33,9 @@ def finds_the_box(locator, staged):
 
 
 @pytest.mark.filterwarnings("ignore:relearning")
-def test_a_file_of_the_first_release_opens_and_finds_its_object(staged):
-    assert finds_the_box(apercu.load(SAVED), staged)
+@pytest.mark.parametrize("release", ["0.1", "0.2"])
+def test_a_file_of_each_release_opens_and_finds_its_object(staged, release):
+    assert finds_the_box(apercu.load(SAVED.with_name(f"locator-{release}.apercu")), staged)
 
 
 def test_a_strategy_whose_source_has_changed_is_relearned_with_a_warning(staged, tmp_path, recwarn):

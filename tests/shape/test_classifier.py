@@ -203,7 +203,7 @@ def test_the_first_releases_file_still_opens(scans, rng):
 def test_the_first_releases_file_gives_that_releases_answers_even_when_saved_again(scans, tmp_path):
     answers = [[-15.74, 0.0, -15.41], [-7.66, -14.87, 0.0], [0.0, -14.99, -6.89], [-14.14, -13.46, 0.0]]
     load(FIXTURE).save(tmp_path / "again.apercu")
-    for path in (FIXTURE, tmp_path / "again.apercu"):
+    for path in (FIXTURE, FIXTURE.with_name("classifier-0.2.apercu"), tmp_path / "again.apercu"):
         shapes = [*scans, generate_compound("tank", np.random.default_rng(0))]
         np.testing.assert_allclose(log_chances(load(path), shapes), answers, atol=0.1)
 

@@ -17,7 +17,7 @@ import numpy as np
 from apercu.archive.atomic import PathLike, replacing
 from apercu.errors import ApercuError, InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_EXPANDED_BYTES = 8 << 30
 MAX_JSON_BYTES = 256 << 20
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, LookupError, TypeError, RuntimeError)
