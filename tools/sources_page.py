@@ -31,7 +31,7 @@ def groups() -> dict[str, list[Source]]:
     depth, photo = (sense_named(name).catalog for name in ("depth", "photo"))
     schemas = {source.name: source for catalog in catalogs({}).values() for source in catalog.sources}
     return {
-        "Locating in depth frames and clouds": [*depth.sources, *depth.finish],
+        "Locating in depth frames and clouds": [*depth.sources, depth.challenge, *depth.finish],
         "Locating in photos": [*photo.sources, *photo.finish],
         "Interpreting photos": [
             superpixels,

@@ -122,6 +122,25 @@ def test_a_plate_on_its_boss_is_given_both_ways_round(plate_locator, turn):
     assert found.ambiguous and all(rotation_angle(poses, truth).min() < 0.05 for truth in truths)
 
 
+def test_a_tracked_plate_does_not_jump_when_its_boss_goes_out_of_sight(plate_locator):
+    poses = [pose_from(rotation_about((1, 0, 0), tilt), (0, 0, 0.5)) for tilt in np.linspace(-1.35, -0.1, 10)]
+    findings, wall = None, box((1, 1, 0.01)).moved(pose_from(np.eye(3), (0, 0, 0.7)))
+    for pose in poses:
+        depth = render(DEFAULT_CAMERA, [PLATE, wall], [pose, np.eye(4)]).depth
+        frame = apercu.Frame(camera=DEFAULT_CAMERA, depth=depth)
+        (found,) = findings = plate_locator.locate(frame, previous=findings)
+        assert rotation_angle(found.camera_from_model, pose) < 0.05 and not found.ambiguous
+    assert plate_locator.locate(frame)[0].ambiguous
+
+
+def test_a_tie_keeps_its_pose_while_it_is_tracked(plate_locator):
+    on_its_boss = PLATE.moved(pose_from(rotation_about((1, 0, 0), np.pi), 0))
+    (first,) = findings = plate_locator.locate(standing(on_its_boss, 0.3)[0])
+    for seed in range(1, 10):
+        (found,) = findings = plate_locator.locate(standing(on_its_boss, 0.3, seed)[0], previous=findings)
+        assert found.ambiguous and rotation_angle(found.camera_from_model, first.camera_from_model) < 0.05
+
+
 def test_a_boss_that_fits_only_another_answer_s_pixels_is_no_evidence(plate_locator):
     # A plate with its boss down, and another above it, just where that boss would end if it were up.
     lower = pose_from(np.eye(3), (0, 0, 0.5))

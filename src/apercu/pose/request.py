@@ -63,7 +63,9 @@ class Request:
         """The best answer of the route from this centred pose."""
         (skill,), answers = self.sought, []
         for view in skill.subject.sense.views(self.frame, skill.subject.model.diameter):
-            context = self._context(skill, view, previous=[guess], rivals=self._rivals_of(skill))
+            context = self._context(
+                skill, view, previous=[guess], held=[guess], rivals=self._rivals_of(skill)
+            )
             if (search := _led(skill, context, skill.subject.sense.tracker, 1).run(1, due=0)).answers:
                 answers.append(answer_of(search, 0, view, self.frame, [guess], {}))
         return max(answers, key=lambda found: found.confidence, default=None)
@@ -79,8 +81,8 @@ class Request:
 
     def _whole(self, skill: Skill, view: View) -> Search:
         """The object's graph, led by a route from its previous answers if there are any."""
-        track = self._track(skill.name)
-        context = self._context(skill, view, previous=(starts := track.starts), rivals=self._rivals_of(skill))
+        starts = (track := self._track(skill.name)).starts
+        context = self._context(skill, view, previous=starts, held=track.poses, rivals=self._rivals_of(skill))
         graph = skill.led_by(skill.subject.sense.follower, len(starts)) if starts else skill.strategy.graph
         search = Search(graph, skill.subject.catalog, context)
         return search.run(self.wanted, deadline=self.deadline, due=track.due if starts else None)

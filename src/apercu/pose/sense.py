@@ -76,6 +76,7 @@ class Sense(ABC):
     - `model`, and `target`, which is what `prepare` made of it;
     - `priors`, or None, and `admits(poses)`, which says which poses the priors allow, modulo symmetry;
     - `previous`: (n, 4, 4) poses to start from, when "previous" is offered;
+    - `held`: those of them that were answers, and so keep their place in a tie;
     - `shortlisted`: the poses that a `Shortlist` gave the object, when "shortlisted" is offered;
     - `rivals`: the library's entries for the other known objects, when "rivals" is offered.
     """

@@ -59,6 +59,7 @@ class Subject:
         priors: Priors | None = None,
         frame: Frame | None = None,
         previous: Sequence[Array] = (),
+        held: Sequence[Array] = (),
         shortlisted: Sequence[Array] | Array = (),
         rivals: Sequence["Entry"] = (),
         training: Sighting | None = None,
@@ -86,6 +87,7 @@ class Subject:
             priors=priors,
             admits=admits,
             previous=view.view_from_frame @ np.reshape(previous, (-1, 4, 4)),
+            held=view.view_from_frame @ np.reshape(held, (-1, 4, 4)),
             shortlisted=shortlisted,
             rivals=rivals,
         )

@@ -14,6 +14,7 @@ from apercu.pose.depth.scene import stride_of
 from apercu.pose.sense import Claim
 
 SHARED = 0.4  # a pose loses when better ones explain more than this share of its cells
+HOLD = 1.5  # log-odds by which a rival must beat the pose of the frame before
 
 
 @kernel
@@ -94,4 +95,13 @@ def winners(claims: Sequence[Claim]) -> list[int]:
 
 
 def contest(context: Context, rows: Rows, log_odds: Array) -> list[int]:
-    return winners([Claim(context, pose, odds) for pose, odds in zip(rows["pose"], log_odds, strict=True)])
+    poses = rows["pose"]
+    log_odds = log_odds + HOLD * _is_held(context, poses) if len(context.held) else log_odds
+    return winners([Claim(context, pose, odds) for pose, odds in zip(poses, log_odds, strict=True)])
+
+
+def _is_held(context: Context, poses: Array) -> Array:
+    """Whether each is turned by under 40 degrees from the nearest answer of the frame before."""
+    gaps = np.linalg.norm(poses[:, None, :3, 3] - context.held[:, :3, 3], axis=-1)
+    turns = context.held[gaps.argmin(1), :3, :3].transpose(0, 2, 1) @ poses[:, :3, :3]
+    return np.einsum("nd,kd->nk", turns.reshape(-1, 9), context.target.equivalents).max(1) > 2.53
