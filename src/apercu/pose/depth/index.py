@@ -58,17 +58,19 @@ class Index(NamedTuple):
 def index_of(targets: Sequence[Target]) -> Index:
     diameters = np.array([target.model.diameter for target in targets], np.float32)
     longest = f32(LONGEST * diameters.max())
-    filed = list(each(lambda target: _filed(target.coarse.aspects, _distances(target), longest), targets))
-    keys = np.concatenate([own[0] for own in filed])
-    rows = np.random.default_rng(0).permutation(len(keys))
-    places = np.empty_like(rows)
-    places[rows[np.argsort(keys[rows], kind="stable")]] = np.arange(len(keys))
-    owners, frames = np.empty(len(keys), np.int32), np.empty((len(keys), 3, 4), np.int8)
-    bits = np.empty((len(keys), WORDS), np.uint64)
-    for owner, own in enumerate(np.split(places, np.cumsum([len(own[0]) for own in filed[:-1]], dtype=int))):
-        owners[own], (_, frames[own], bits[own]) = owner, filed[owner]
-    starts = np.r_[0, np.cumsum(np.bincount(keys, minlength=KEYS))]
-    return Index(longest, diameters, starts, owners, frames, bits)
+    room = len(targets) * _PAIRS
+    keys, frames = np.empty(room, np.uint16), np.empty((room, 3, 4), np.int8)
+    bits = np.empty((room, WORDS), np.uint64)
+
+    def filed(owner: int) -> Array:
+        own, target = slice(owner * _PAIRS, None), targets[owner]
+        count = _file(target.coarse.aspects, _distances(target), longest, keys[own], frames[own], bits[own])
+        return own.start + np.arange(count)
+
+    rows = np.random.default_rng(0).permutation(np.concatenate(list(each(filed, range(len(targets))))))
+    rows = rows[np.argsort(keys[rows], kind="stable")]
+    starts = np.r_[0, np.cumsum(np.bincount(keys[rows], minlength=KEYS))]
+    return Index(longest, diameters, starts, (rows // _PAIRS).astype(np.int32), frames[rows], bits[rows])
 
 
 def _distances(target: Target) -> Array:
@@ -110,10 +112,9 @@ def _pack(flags: Array, words: Array) -> None:
 
 
 @kernel
-def _filed(aspects: Aspects, distances: Array, longest: float) -> tuple[Array, Array, Array]:
-    """The keys, frames and bits of one object's pairs."""
-    keys, frames = np.empty(_PAIRS, np.uint16), np.empty((_PAIRS, 3, 4), np.int8)
-    bits, counts = np.empty((_PAIRS, WORDS), np.uint64), np.zeros(KEYS, np.int32)
+def _file(aspects: Aspects, distances: Array, longest: float, keys: Array, frames: Array, bits: Array) -> int:
+    """Fills in one object's pairs, and counts them."""
+    counts = np.zeros(KEYS, np.int32)
     voxels, near = np.empty(BITS, np.uint32), np.empty(BITS, np.uint8)
     state, kept, scale = u64(1), 0, f32(1 / _VOXEL) / aspects.diameter
     for _ in range(6 * _PAIRS):
@@ -137,7 +138,7 @@ def _filed(aspects: Aspects, distances: Array, longest: float) -> tuple[Array, A
         _pack(near, bits[kept])
         store_frame(frames, kept, frame, aspects.diameter)
         keys[kept], counts[key], kept = key, counts[key] + 1, kept + 1
-    return keys[:kept], frames[:kept], bits[:kept]
+    return kept
 
 
 @inline

@@ -1,7 +1,9 @@
 """Everything about one object that the depth sources search with."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import ref
 
 import numpy as np
 
@@ -22,6 +24,8 @@ MAX_RESTS = 8
 LOPSIDED = 0.001
 GRAIN = 0.025  # diameters within which a turned surface counts as meeting the unturned one
 MOSTLY = 0.8  # the share of its surface that a twin has in common with a pose
+KEPT = {"pairs": 24, "few_pairs": 48}  # objects whose tables are held, at 10 MB and 2 MB each
+_BUILT: dict[str, deque[ref["Target"]]] = {table: deque() for table in KEPT}
 
 
 def shape_look(model: Model) -> Document:
@@ -115,12 +119,20 @@ class Target:
 
     @cached_property
     def pairs(self) -> PairTable:
+        self._make_room("pairs")
         return pair_table(self.aspects)
 
     @cached_property
     def few_pairs(self) -> PairTable:
         """Enough to search one place again, and small enough for each object of a large library."""
+        self._make_room("few_pairs")
         return pair_table(self.aspects, thinning=5)
+
+    def _make_room(self, table: str) -> None:
+        """The oldest table of this kind, of any object, is forgotten once too many are kept."""
+        _BUILT[table].append(ref(self))
+        if len(_BUILT[table]) > KEPT[table] and (oldest := _BUILT[table].popleft()()):
+            vars(oldest).pop(table, None)
 
     @cached_property
     def paint(self) -> Paint | None:
@@ -143,39 +155,35 @@ class Target:
         return self.model.symmetry.poses(45 if self.model.symmetry.spherical else 12)
 
     @cached_property
-    def _box(self) -> tuple[Array, Array]:
-        """The axes of a tight box, and the surface samples along them.
+    def _axes(self) -> Array:
+        """Of a tight box.
 
         A part is usually drawn square to its own axes, which then serve better than the principal ones.
         """
         points = self.look["samples"][:, :3].astype(float)
-        boxes = [(axes, points @ axes.T) for axes in (np.eye(3), np.linalg.eigh(np.cov(points.T))[1].T)]
-        return min(boxes, key=lambda box: np.prod(np.ptp(box[1], axis=0) + 0.02 * self.model.diameter))
+        choices, margin = (np.eye(3), np.linalg.eigh(np.cov(points.T))[1].T), 0.02 * self.model.diameter
+        return min(choices, key=lambda axes: np.prod(np.ptp(points @ axes.T, axis=0) + margin))
 
     @cached_property
     def turns(self) -> Array:
         """Model-from-model moves to poses easily taken for the right one: quarter turns and slides."""
-        axes, local = self._box
-        middle, slides = (
-            (local.min(0) + local.max(0)) / 2 @ axes,
-            0.25 * np.ptp(local, axis=0)[:, None] * axes,
-        )
-        rotations = rotation_about(axes[:, None], np.radians([180, 90, -90])).reshape(-1, 3, 3)
+        local = self.look["samples"][:, :3] @ self._axes.T
+        slides = 0.25 * np.ptp(local, axis=0)[:, None] * self._axes
         shifts = pose_from(np.eye(3)[None].repeat(6, 0), np.r_[slides, -slides])
-        return self._telling(np.r_[pose_from(rotations, middle - rotations @ middle), shifts])
+        return self._telling(np.r_[self._quarter_turns((local.min(0) + local.max(0)) / 2), shifts])
 
     @cached_property
     def swivels(self) -> Array:
         """The same for turns about what shows, which move only the parts that are out of sight."""
-        return self._telling(pose_from(rotation_about(self._box[0][:, None], np.radians([180, 32, -32])), 0))
+        return self._telling(pose_from(rotation_about(self._axes[:, None], np.radians([180, 32, -32])), 0))
 
     @cached_property
     def twins(self) -> Array:
         """Turns that move only a small feature, such as a plate's boss, which may well be hidden."""
-        (axes, local), grain = self._box, GRAIN * self.model.diameter
-        pivot = np.array([_mirror_of(along, grain / 8) for along in local.T]) @ axes
-        rotations = rotation_about(axes[:, None], np.radians([180, 90, -90])).reshape(-1, 3, 3)
-        turns, points = pose_from(rotations, pivot - rotations @ pivot), local @ axes
+        points, grain = self.look["samples"][:, :3], GRAIN * self.model.diameter
+        turns = self._quarter_turns(
+            np.array([_mirror_of(along, grain / 8) for along in self._axes @ points.T])
+        )
         filled = np.zeros((int(2 / GRAIN),) * 3, bool)
 
         def cells(points: Array) -> tuple[Array, ...]:
@@ -183,6 +191,10 @@ class Target:
 
         filled[cells(points)] = True
         return self._telling(turns[[filled[cells(moved(t, points[:500]))].mean() > MOSTLY for t in turns]])
+
+    def _quarter_turns(self, local_pivot: Array) -> Array:
+        rotations = rotation_about(self._axes[:, None], np.radians([180, 90, -90])).reshape(-1, 3, 3)
+        return pose_from(rotations, (np.eye(3) - rotations) @ (local_pivot @ self._axes))
 
     def _telling(self, moves: Array) -> Array:
         kept = [np.eye(4)]
