@@ -2,6 +2,8 @@
 
 import pickle
 import zipfile
+from collections import deque
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from apercu.archive.document import Unread, read_document, write_document
 from apercu.geometry.solids import random_solid
 from apercu.geometry.staging import stage_scene
 from apercu.pose.answers import apart
+from apercu.pose.depth import target
 from apercu.pose.depth.sense import SENSE
 from apercu.pose.model import Model
 from apercu.pose.skill import Skill, Subject
@@ -94,6 +97,17 @@ def test_masks_priors_tracking_clouds_and_timeouts_hold_for_the_shared_search(li
     assert not library.locate(frame, priors=apercu.Priors(distance=(50, 60)))
     assert not library.locate(apercu.Frame(camera=frame.camera, depth=np.ones_like(frame.depth)))
     assert library.locate(frame, timeout=0).timed_out
+
+
+def test_only_the_newest_pair_tables_are_held_and_a_forgotten_one_comes_back(library, monkeypatch):
+    monkeypatch.setitem(target.KEPT, "few_pairs", 2)
+    monkeypatch.setitem(target._BUILT, "few_pairs", deque())
+    targets = [replace(skill.subject.target, directions=12) for skill in library.skills[:3]]
+
+    first, *_ = [each.few_pairs for each in targets]
+
+    assert ["few_pairs" in vars(each) for each in targets] == [False, True, True]
+    assert np.array_equal(targets[0].few_pairs.frames, first.frames)
 
 
 def test_a_saved_library_reads_only_the_object_that_is_sought(path, stage, error, monkeypatch):
