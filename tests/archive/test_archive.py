@@ -27,7 +27,7 @@ def test_a_document_reads_back_and_saves_to_the_same_bytes(path):
     first = path.read_bytes()
     np.testing.assert_equal(read_document(path), ("thing", CONTENT))
     write_document(path, *read_document(path))
-    assert path.read_bytes() == first and read_kind(path) == ("thing", 1)
+    assert path.read_bytes() == first and read_kind(path) == ("thing", 2)
 
 
 @pytest.mark.parametrize(

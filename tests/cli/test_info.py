@@ -35,7 +35,7 @@ def test_info_shows_a_cloud_as_json_or_a_table(scan, capsys):
 
 def test_info_shows_a_saved_files_kind_and_version(tmp_path, capsys):
     write_document(tmp_path / "a.apercu", "locator", {})
-    assert facts(tmp_path / "a.apercu", capsys) == {"kind": "saved", "holds": "locator", "format_version": 1}
+    assert facts(tmp_path / "a.apercu", capsys) == {"kind": "saved", "holds": "locator", "format_version": 2}
 
 
 def test_info_agrees_with_the_public_samples(data, capsys):
