@@ -7,7 +7,7 @@ from apercu.engine.account import lineage
 from apercu.engine.context import Context, setup, shared_setup
 from apercu.engine.graph import Choice, Feature, Gate, RecognitionGraph, Step, Verdict
 from apercu.engine.runner import Search
-from apercu.engine.sources import Catalog, generator, verifier
+from apercu.engine.sources import Catalog, Crowd, generator, verifier
 from apercu.engine.store import Store
 from apercu.engine.workbench import SourceError
 from apercu.learning.record import links_of
@@ -115,3 +115,38 @@ def test_a_set_up_is_paid_once_for_a_frame_or_once_for_each_search():
         for_each(search)
 
     assert made == ["frame", "a", "b"]
+
+
+def search_of(values, **options):
+    """Each value is a row, and its own log-odds."""
+
+    @generator("root")
+    def given(context):
+        return {"x": np.array(values)}
+
+    @verifier("root")
+    def value(context, rows):
+        return rows["x"]
+
+    verdict = Verdict(("value",), (1.0,), 0.0, accept=1.0, further=2.5)
+    graph = RecognitionGraph((Step("given"),), (Gate(0),), (verdict,), stop=9.0)
+    catalog = Catalog(
+        "root", [given, value], lambda context, rows, odds: np.unique(-odds, True)[1], **options
+    )
+    return Search(graph, catalog, Context())
+
+
+def test_the_level_falls_in_a_crowd_but_only_for_rows_that_earn_it():
+    crowd = Crowd(earns=lambda context, rows: rows["x"] < 1)
+    assert search_of([5, 4, 1.5, 0.5, -0.5], crowd=crowd).run(None).log_odds.tolist() == [5, 4]
+    assert search_of([5, 4, 3, 1.5, 0.5, -0.5], crowd=crowd).run(None).log_odds.tolist() == [5, 4, 3, 0.5]
+    assert search_of([5, 4, 3, 1.5, 0.5, -0.5]).run(None).log_odds.tolist() == [5, 4, 3, 1.5, 0.5]
+
+
+@pytest.mark.parametrize(("factor", "answer"), [(2, 6), (0.5, 3)])
+def test_a_challenger_takes_an_answers_place_only_if_it_is_better(factor, answer):
+    @generator("root", inputs=["root"])
+    def challenge(context, rows):
+        return {"x": factor * rows["x"], "parents": np.arange(len(rows))}
+
+    assert search_of([3.0], challenge=challenge).run().log_odds.tolist() == [answer]

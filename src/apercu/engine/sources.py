@@ -166,6 +166,10 @@ class Trust:
     stop: float = 3.0  # the least log-odds that may end a search at once
 
 
+def _all_rows(context: Any, rows: Any) -> bool:
+    return True
+
+
 @dataclass(frozen=True)
 class Crowd:
     """What changes among many copies. It is not learned, since each case asks for one answer."""
@@ -173,7 +177,7 @@ class Crowd:
     size: int = 3  # so many answers with `likely` log-odds make a crowd
     likely: float = 2.0
     gain: float = 1.2  # in the log-odds of one more copy
-    earns: Function | None = None  # which of some judged rows have that gain, if not all
+    earns: Function = _all_rows  # given the context and judged rows, says which have that gain
     breadth: int = 6  # times as many rows are kept, once two copies compete for the places
 
 

@@ -23,7 +23,7 @@ class Standings:
     def enter(self, rows: Rows, log_odds: Array, verdict: Verdict, several: bool) -> bool:
         """Whether any row was new and likely enough to compete. `several` answers are wanted, or one."""
         crowd = self.catalog.crowd
-        earning = several and (crowd.earns is None or crowd.earns(rows))
+        earning = several and crowd.earns(self.context, rows)
         least = verdict.accept - earning * min(crowd.gain, max(verdict.accept, 0))
         fresh = (log_odds >= least) & ~(rows.ids[:, None] == self.rows.ids).any(1)
         if not fresh.any():
@@ -35,7 +35,10 @@ class Standings:
             order = order[self.catalog.contest(self.context, Rows(rows.table, ids[order]), odds[order])]
         self.rows, self.log_odds = Rows(rows.table, ids[order]), odds[order]
         if np.count_nonzero(self.log_odds >= crowd.likely) >= crowd.size:
-            self.answered = len(order)
+            level = min(verdict.further, self.log_odds[0])
+            kept = (self.log_odds >= level) | crowd.earns(self.context, self.rows)
+            self.rows, self.log_odds = self.rows.take(kept), self.log_odds[kept]
+            self.answered = len(self.rows)
         else:
             first = int((self.log_odds >= verdict.accept).any())
             self.answered = max(first, int((self.log_odds >= verdict.further).sum()))

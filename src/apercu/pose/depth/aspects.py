@@ -70,6 +70,14 @@ def aspect_of(aspects: Aspects, pose: Pose) -> int:
     return aspect_towards(aspects, unturned(pose, times(-1, pose[3])))
 
 
+@kernel
+def outline_areas(aspects: Aspects, poses: Array) -> Array:
+    areas = np.empty(len(poses), np.float32)
+    for n in range(len(poses)):
+        areas[n] = aspects.areas[aspect_of(aspects, pose_at(poses, n))]
+    return areas
+
+
 def aspects_of(
     mesh: Mesh, samples: Array, ups: Array, diameter: float, one_sided: bool, directions: int
 ) -> tuple[Aspects, Parts]:

@@ -27,7 +27,7 @@ from apercu.pose.depth.rivals import hear_rivals
 from apercu.pose.depth.shortlist import IndexedSearch, common_index
 from apercu.pose.depth.sides import polish
 from apercu.pose.depth.target import Target, shape_look
-from apercu.pose.depth.verifiers import VERIFIERS, mostly_shown, told_by_surroundings
+from apercu.pose.depth.verifiers import VERIFIERS, in_plain_view, told_by_surroundings
 from apercu.pose.model import Model
 from apercu.pose.sense import Claim, Sense, Sighting, View
 
@@ -68,7 +68,7 @@ class DepthSense(Sense):
         contest,
         challenge=refinement.twins,
         finish=(hear_rivals, polish),
-        crowd=Crowd(earns=mostly_shown),
+        crowd=Crowd(earns=in_plain_view),
         trust=Trust(absence=0.4, real=3, gain=0.4, accept=-1.2, stop=4),
     )
     tracker, follower = refinement.previous_poses.name, refinement.follow.name

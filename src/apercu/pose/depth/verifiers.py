@@ -10,6 +10,7 @@ from apercu.engine.sources import Measure, Verifier, verifier
 from apercu.engine.store import Rows
 from apercu.geometry.icp import POINTS
 from apercu.pose.depth import color, cues
+from apercu.pose.depth.aspects import outline_areas
 from apercu.pose.depth.detail import DETAIL, details_of
 from apercu.pose.depth.judgement import corrections
 from apercu.pose.depth.levels import FITTED, NUDGED, POSE
@@ -25,7 +26,7 @@ PRIOR_WEIGHTS = {
     **{"bent": 2.2, "cornered": 1.9, "outlined": 1.1, "overrun": -3.0, "scant": -6, "noisy": -3},
     **{"palette": 1.5, "hue": 4, "print": 4.5, "blended": -5},
 }
-MUCH_HIDDEN = 0.3
+MUCH_HIDDEN, EDGE_ON = 0.3, 0.6  # shares of its points, and of its typical outline
 _FIRST_WEIGHTS = np.array(
     [PRIOR_WEIGHTS[name] for name in cues.SURFACE + cues.OUTLINE + cues.SUPPORT + DETAIL]
 )
@@ -93,9 +94,10 @@ def first_look(context: Context, poses: Array) -> tuple[Array, Array]:
     return first, first @ _FIRST_WEIGHTS + BIAS
 
 
-def mostly_shown(rows: Rows) -> Array:
-    """In a heap, any gap of the right shape looks like the rest of a copy that is much hidden."""
-    return rows["hidden"] < MUCH_HIDDEN
+def in_plain_view(context: Context, rows: Rows) -> Array:
+    """In a heap, a gap looks like a copy that is much hidden, and the bin's wall like one that is edge on."""
+    areas = outline_areas(context.target.aspects, rows["pose"])
+    return (rows["hidden"] < MUCH_HIDDEN) & (areas > EDGE_ON * context.target.area)
 
 
 def told_by_surroundings(context: Context, pair: Rows) -> float:
