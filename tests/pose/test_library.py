@@ -2,7 +2,6 @@
 
 import pickle
 import zipfile
-from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -100,11 +99,12 @@ def test_masks_priors_tracking_clouds_and_timeouts_hold_for_the_shared_search(li
 
 
 def test_only_the_newest_pair_tables_are_held_and_a_forgotten_one_comes_back(library, monkeypatch):
-    monkeypatch.setitem(target.KEPT, "few_pairs", 2)
-    monkeypatch.setitem(target._BUILT, "few_pairs", deque())
-    targets = [replace(skill.subject.target, directions=12) for skill in library.skills[:3]]
+    monkeypatch.setattr(target, "_HELD", [])
+    targets = [replace(library.skills[0].subject.target, directions=12) for _ in range(3)]
+    first = targets[0].few_pairs
+    monkeypatch.setattr(target, "HELD_BYTES", 2.5 * sum(array.nbytes for array in first))
 
-    first, *_ = [each.few_pairs for each in targets]
+    assert all(len(each.few_pairs.frames) for each in targets)
 
     assert ["few_pairs" in vars(each) for each in targets] == [False, True, True]
     assert np.array_equal(targets[0].few_pairs.frames, first.frames)

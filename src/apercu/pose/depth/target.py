@@ -1,8 +1,8 @@
 """Everything about one object that the depth sources search with."""
 
-from collections import deque
 from dataclasses import dataclass, replace
 from functools import cached_property
+from threading import Lock
 from weakref import ref
 
 import numpy as np
@@ -24,8 +24,9 @@ MAX_RESTS = 8
 LOPSIDED = 0.001
 GRAIN = 0.025  # diameters within which a turned surface counts as meeting the unturned one
 MOSTLY = 0.8  # the share of its surface that a twin has in common with a pose
-KEPT = {"pairs": 24, "few_pairs": 48}  # objects whose tables are held, at 10 MB and 2 MB each
-_BUILT: dict[str, deque[ref["Target"]]] = {table: deque() for table in KEPT}
+HELD_BYTES = 360_000_000  # of pair tables, which take up to 10 MB each
+_HELD: list[tuple[ref["Target"], str, int]] = []
+_holding = Lock()
 
 
 def shape_look(model: Model) -> Document:
@@ -119,20 +120,22 @@ class Target:
 
     @cached_property
     def pairs(self) -> PairTable:
-        self._make_room("pairs")
-        return pair_table(self.aspects)
+        return self._held("pairs", pair_table(self.aspects))
 
     @cached_property
     def few_pairs(self) -> PairTable:
         """Enough to search one place again, and small enough for each object of a large library."""
-        self._make_room("few_pairs")
-        return pair_table(self.aspects, thinning=5)
+        return self._held("few_pairs", pair_table(self.aspects, thinning=5))
 
-    def _make_room(self, table: str) -> None:
-        """The oldest table of this kind, of any object, is forgotten once too many are kept."""
-        _BUILT[table].append(ref(self))
-        if len(_BUILT[table]) > KEPT[table] and (oldest := _BUILT[table].popleft()()):
-            vars(oldest).pop(table, None)
+    def _held(self, name: str, table: PairTable) -> PairTable:
+        """The oldest tables, of any objects, are forgotten to make room for it."""
+        with _holding:
+            _HELD[:] = [held for held in _HELD if held[0]()]
+            _HELD.append((ref(self), name, sum(array.nbytes for array in table)))
+            while sum(size for *_, size in _HELD) > HELD_BYTES:
+                owner, oldest, _ = _HELD.pop(0)
+                getattr(owner(), "__dict__", {}).pop(oldest, None)
+        return table
 
     @cached_property
     def paint(self) -> Paint | None:
