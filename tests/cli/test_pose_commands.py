@@ -199,6 +199,18 @@ def test_folders_that_do_not_match_are_refused(run, folders, options, cause):
     assert cause in run.err
 
 
+def test_what_is_wrong_with_one_frame_of_a_folder_names_it(run, folders):
+    write_png("depths/shot 9.png", np.full((540, 960), 9, np.uint16))
+    run(folders)
+    assert "shot 9.png: see the warning" in run.err and "shot 10.PNG: see" not in run.err
+    Path("clouds").mkdir()
+    for name, count in (("a", 50), ("b", 60)):
+        np.save(f"clouds/{name}.npy", np.random.default_rng(0).random((count, 3)))
+    np.save("marks.npy", np.ones(50))
+    run("locate b.apercu --cloud clouds --units m --mask marks.npy", 2)
+    assert "b.npy: the mask has 50" in run.err
+
+
 def test_a_unit_mistake_is_one_plain_warning(run):
     assert run("locate b.apercu --depth depth.png --camera camera.json --depth-scale 0.1 --json") == []
     (line,) = [line for line in run.err.splitlines() if "compiling" not in line]

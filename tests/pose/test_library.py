@@ -2,6 +2,7 @@
 
 import pickle
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -96,6 +97,22 @@ def test_masks_priors_tracking_clouds_and_timeouts_hold_for_the_shared_search(li
     assert not library.locate(frame, priors=apercu.Priors(distance=(50, 60)))
     assert not library.locate(apercu.Frame(camera=frame.camera, depth=np.ones_like(frame.depth)))
     assert library.locate(frame, timeout=0).timed_out
+
+
+@pytest.mark.parametrize("factor", [10, 1000])
+def test_a_scene_in_the_wrong_unit_gives_one_note_for_the_whole_library(library, part, factor):
+    frame = scene_of(("bracket", "solid 2"), 0, part)[0]
+    with pytest.warns(apercu.ApercuWarning, match=f"fits as if {factor} times too small") as warned:
+        assert not library.locate(apercu.Frame(camera=frame.camera, depth=frame.depth * factor))
+    assert len(warned) == 1
+
+
+def test_threads_share_one_index(library, part, monkeypatch):
+    made, make, frame = [], SENSE.shortlist, scene_of(("solid 2",), 0, part)[0]
+    monkeypatch.setattr(SENSE, "shortlist", lambda subjects: made.append(1) or make(subjects))
+    with ThreadPoolExecutor(3) as threads:
+        results = list(threads.map(apercu.Locator(library.entries, library.goal).locate, [frame] * 3))
+    assert len(made) == 1 and all(findings[0].name == "solid 2" for findings in results)
 
 
 def test_only_the_newest_pair_tables_are_held_and_a_forgotten_one_comes_back(library, monkeypatch):

@@ -1,5 +1,6 @@
 """Symmetry, print, ties between poses, and one object inside another."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from apercu.pose.depth.sense import SENSE
 from apercu.pose.depth.target import Target, shape_look
 from apercu.pose.model import Model
 from apercu.pose.skill import Skill, Subject
+from apercu.workflows.locate_files import read_answers
 
 CARTON, CAN = box((0.16, 0.1, 0.05)), cylinder(0.035, 0.12)
 SMALLER = box((0.135, 0.1, 0.05))
@@ -124,13 +126,31 @@ def test_a_plate_on_its_boss_is_given_both_ways_round(plate_locator, turn):
 
 def test_a_tracked_plate_does_not_jump_when_its_boss_goes_out_of_sight(plate_locator):
     poses = [pose_from(rotation_about((1, 0, 0), tilt), (0, 0, 0.5)) for tilt in np.linspace(-1.35, -0.1, 10)]
-    findings, wall = None, box((1, 1, 0.01)).moved(pose_from(np.eye(3), (0, 0, 0.7)))
+    findings, ambiguous, wall = None, [], box((1, 1, 0.01)).moved(pose_from(np.eye(3), (0, 0, 0.7)))
     for pose in poses:
         depth = render(DEFAULT_CAMERA, [PLATE, wall], [pose, np.eye(4)]).depth
         frame = apercu.Frame(camera=DEFAULT_CAMERA, depth=depth)
         (found,) = findings = plate_locator.locate(frame, previous=findings)
-        assert rotation_angle(found.camera_from_model, pose) < 0.05 and not found.ambiguous
-    assert plate_locator.locate(frame)[0].ambiguous
+        assert rotation_angle(found.camera_from_model, pose) < 0.05
+        ambiguous.append(found.ambiguous)
+    assert not ambiguous[0] and ambiguous[-1]
+
+
+def test_a_tracked_plate_that_was_turned_round_is_corrected(plate_locator):
+    frame, pose = standing(PLATE, 0.3)
+    (found,) = plate_locator.locate(frame)
+    before = replace(found, camera_from_model=pose @ np.diag([-1, -1, 1, 1]))
+    (found,) = plate_locator.locate(frame, previous=before, max_instances=1)
+    assert rotation_angle(found.camera_from_model, pose) < 0.05
+
+
+def test_answers_that_are_read_back_keep_their_doubts(plate_locator, tmp_path):
+    frame = standing(PLATE.moved(pose_from(rotation_about((1, 0, 0), np.pi), 0)), 0.3)[0]
+    found = replace(plate_locator.locate(frame)[0], look_alikes={"lid": 0.1})
+    (tmp_path / "found.json").write_text(json.dumps([found.to_json()]))
+    (read,) = read_answers(tmp_path / "found.json", plate_locator, frame)
+    assert read.ambiguous and read.look_alikes == found.look_alikes
+    assert np.allclose(read.alternatives[0].camera_from_model, found.alternatives[0].camera_from_model)
 
 
 def test_a_tie_keeps_its_pose_while_it_is_tracked(plate_locator):

@@ -42,6 +42,7 @@ class _Printout:
 
     answers: list[Any]  # as JSON, or as lines
     notes: list[str]
+    warned: bool
 
 
 def run(arguments: Namespace) -> None:
@@ -50,7 +51,7 @@ def run(arguments: Namespace) -> None:
 
     batch = frames_of(arguments)
     frames = batch or [arguments]
-    names = [own.depth or own.cloud or own.color or "frame" for own in frames]
+    names = [*map(_name_of, frames)]
     inputs = chain([arguments.locator, arguments.guess], *map(input_files, frames))
     pictures = picture_files((arguments.overlay, arguments.deviation), names, inputs)
     for path in filter(None, pictures[0]):
@@ -62,6 +63,10 @@ def run(arguments: Namespace) -> None:
         _print_many(arguments, names, _in_many(arguments, locator, frames, pictures))
     else:
         _print_one(arguments, _in_one(arguments, locator, pictures[0]))
+
+
+def _name_of(frame: Namespace) -> str:
+    return frame.depth or frame.cloud or frame.color or "frame"
 
 
 def _in_one(arguments: Namespace, locator: "Locator", pictures: Pictures) -> _Printout:
@@ -77,6 +82,7 @@ def _in_one(arguments: Namespace, locator: "Locator", pictures: Pictures) -> _Pr
 def _in_many(
     arguments: Namespace, locator: "Locator", frames: Sequence[Namespace], pictures: Sequence[Pictures]
 ) -> list[_Printout]:
+    from apercu.pose.region import search_mask
     from apercu.workers import each
     from apercu.workflows.locate_batches import located
 
@@ -84,9 +90,18 @@ def _in_many(
         arguments, ("guess", "previous"), "is for one frame, and the frames of a folder are searched apart"
     )
     search = search_of(arguments, locator, frame_of(frames[0]))
+
+    def read(own: Namespace) -> "Frame":
+        frame = frame_of(own)
+        try:
+            search_mask(frame, search["mask"], search["roi"])
+        except InputError as error:
+            raise InputError(f"{_name_of(own)}: {error}") from error
+        return frame
+
     with executor_of(arguments) as executor, batch_progress(len(frames)) as progress:
         here = partial(each, executor=threads_of(executor))
-        results = located(locator, here(frame_of, frames), search, executor)
+        results = located(locator, here(read, frames), search, executor)
         printouts = here(
             partial(_printout, arguments), pictures, results, progress=progress, stage="locating"
         )
@@ -119,7 +134,8 @@ def _printout(arguments: Namespace, pictures: Pictures, result: tuple["Frame", "
                 write_picture(path, draw(frame, answers))
     notes = ["lost: {} from ({:.4f}, {:.4f}, {:.4f}) m".format(f.name, *f.position) for f in findings.lost]
     notes += ["the time ran out, so there may be more to find"] * findings.timed_out
-    return _Printout([f.to_json() for f in answers] if arguments.json else [*answer_lines(answers)], notes)
+    shown = [f.to_json() for f in answers] if arguments.json else [*answer_lines(answers)]
+    return _Printout(shown, notes, bool(findings.notes))
 
 
 def _print_one(arguments: Namespace, printout: _Printout) -> None:
@@ -138,5 +154,5 @@ def _print_many(arguments: Namespace, names: Sequence[str], printouts: Sequence[
     for name, printout in named:
         if not arguments.json:
             say(name, *printout.answers)
-        for text in printout.notes:
+        for text in printout.notes + ["see the warning about units above"] * printout.warned:
             note(f"{name}: {text}")

@@ -11,6 +11,7 @@ from apercu.engine.account import lineage
 from apercu.engine.context import Context
 from apercu.engine.runner import Search
 from apercu.engine.store import Rows
+from apercu.geometry.camera import Camera
 from apercu.geometry.frame import Frame
 from apercu.geometry.pose_error import surface_error
 from apercu.geometry.poses import inverse
@@ -63,18 +64,21 @@ def answer_of(
         rms_error=float(extra["rms_error"]) if "rms_error" in extra else None,
         covariance=turn @ extra["covariance"] @ turn.T if "covariance" in extra else None,
         model=model,
-        frame=_refocused(frame, float(extra.get("zoom", 1))),
+        frame=refocused(frame, _zoomed(frame.camera, float(extra.get("zoom", 1)))),
         look_alikes=dict(zip(reversed(beaten), chances[::-1].tolist(), strict=False)),
     )
 
 
-def _refocused(frame: Frame, zoom: float) -> Frame:
-    """A pose that was fitted along with the focal length is right only with that focal length."""
-    if zoom == 1 or frame.camera is None:
-        return frame
-    refocused = copy(frame)
-    refocused.camera = replace(frame.camera, fx=frame.camera.fx * zoom, fy=frame.camera.fy * zoom)
-    return refocused
+def refocused(frame: Frame, camera: Camera | None) -> Frame:
+    """A pose that was fitted along with the focal length is right only with that camera."""
+    if camera is not None:
+        frame = copy(frame)
+        frame.camera = camera
+    return frame
+
+
+def _zoomed(camera: Camera | None, zoom: float) -> Camera | None:
+    return None if zoom == 1 or camera is None else replace(camera, fx=camera.fx * zoom, fy=camera.fy * zoom)
 
 
 def _steady(context: Context, view: View, pose: Array, previous: Sequence[Array]) -> Array:

@@ -23,7 +23,7 @@ from apercu.learning.strategy import Strategy, learn_strategy
 from apercu.pose.goal import Example, Goal
 from apercu.pose.model import Model
 from apercu.pose.record_folder import read_record, record_file, write_record
-from apercu.pose.sense import SENSE_OF_KIND, Sighting
+from apercu.pose.sense import SENSE_OF_KIND, TABLES_HELD, Sighting
 from apercu.pose.skill import Skill, Subject
 from apercu.pose.training import case_of, sightings_of
 from apercu.threads import Progress
@@ -31,7 +31,6 @@ from apercu.workers import each, worker_count
 
 Mapper = Callable[..., Iterable[Any]]  # like `map`
 MOST_SHARED = 3  # a quarter of a shared skill's time is serial, so more are sooner learned side by side
-MOST_WARM = 36  # objects that keep the tables that learning built
 _warming = Lock()
 
 
@@ -116,7 +115,7 @@ class Course:
             strategy = self._strategy(record, partial(shared, stage=f"planning {subject.model.name}"))
             notes = strategy.notes + self._doubts(subject, lesson.sightings)
             # A copy has no tables, which a large library would seldom use.
-            yield Skill(subject if len(subjects) <= MOST_WARM else replace(subject), strategy), notes
+            yield Skill(subject if len(subjects) <= TABLES_HELD else replace(subject), strategy), notes
 
     def _side_by_side(
         self, subjects: list[Subject], executor: Executor | None, progress: Progress | None

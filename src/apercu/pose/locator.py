@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import asdict
 from functools import lru_cache
 from numbers import Integral
+from threading import Lock
 from time import monotonic
 from typing import Any
 
@@ -37,7 +38,7 @@ class Locator:
     def __init__(self, skills: Iterable[Skill | Entry], goal: Goal) -> None:
         self.entries = tuple(Entry.of(skill) if isinstance(skill, Skill) else skill for skill in skills)
         self.goal, self.models = goal, Models(self.entries)
-        self._shortlist = lru_cache(2)(_shortlist_for)
+        self._shortlist, self._indexing = lru_cache(2)(_shortlist_for), Lock()
 
     @property
     def skills(self) -> tuple[Skill, ...]:
@@ -109,10 +110,10 @@ class Locator:
         if not sought:
             return Findings()
         before = [previous] if isinstance(previous, Found) else list(previous or ())
-        mask, shortlist = (
-            search_mask(frame, mask, roi),
-            self._shortlist(*sought) if len(sought) > FEW else None,
-        )
+        mask, shortlist = search_mask(frame, mask, roi), None
+        if len(sought) > FEW:
+            with self._indexing:
+                shortlist = self._shortlist(*sought)
         request = Request(frame, sought, known, max_instances, mask, priors, before, deadline, shortlist)
         findings = checked_for_scale(request, request.answer())
         for note in findings.notes:

@@ -1,8 +1,8 @@
 """One call of `locate`: which searches are run on each view."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
@@ -62,17 +62,18 @@ class Request:
     def refined(self, guess: Array) -> Found | None:
         """The best answer of the route from this centred pose."""
         (skill,), answers = self.sought, []
+        graph = skill.led_by({skill.subject.sense.tracker: 1}, others=0)
         for view in skill.subject.sense.views(self.frame, skill.subject.model.diameter):
             context = self._context(
                 skill, view, previous=[guess], held=[guess], rivals=self._rivals_of(skill)
             )
-            if (search := _led(skill, context, skill.subject.sense.tracker, 1).run(1, due=0)).answers:
+            if (search := Search(graph, skill.subject.catalog, context).run(1, due=0)).answers:
                 answers.append(answer_of(search, 0, view, self.frame, [guess], {}))
         return max(answers, key=lambda found: found.confidence, default=None)
 
     def _searches(self, view: View, done: set[str]) -> list[Search]:
-        """With a shortlist, a whole search is for what is tracked, heaped, or found by a user's source."""
-        own = {found.name for found in self.previous}
+        """With a shortlist, a whole search is for what is heaped, or found by a user's source."""
+        own = {name for name, count in Counter(f.name for f in self.previous).items() if count >= SEVERAL}
         own |= {skill.name for skill in self.sought if not self.shortlist or skill.own_sources}
         searches = [self._whole(skill, view) for skill in self.sought if skill.name in own - done]
         if self.shortlist:
@@ -83,37 +84,50 @@ class Request:
         """The object's graph, led by a route from its previous answers if there are any."""
         starts = (track := self._track(skill.name)).starts
         context = self._context(skill, view, previous=starts, held=track.poses, rivals=self._rivals_of(skill))
-        graph = skill.led_by(skill.subject.sense.follower, len(starts)) if starts else skill.strategy.graph
-        search = Search(graph, skill.subject.catalog, context)
+        search = Search(
+            skill.led_by({skill.subject.sense.follower: len(starts)}), skill.subject.catalog, context
+        )
         return search.run(self.wanted, deadline=self.deadline, due=track.due if starts else None)
 
     def _shortlisted(
         self, shortlist: Shortlist, view: View, passed: set[str], sure: list[Claim]
     ) -> list[Search]:
-        """One route for each object on the list, and then more where that leaves doubt.
+        """A route for each object that is tracked or on the list, and then more where that leaves doubt.
 
         A verdict's levels were learned on whole searches, which come at each pose from many sides.
         """
+        tracked = {found.name for found in self.previous} - passed
+        searches = {skill: self._brief(skill, view, {}) for skill in self.sought if skill.name in tracked}
         contexts = [self._context(skill, view) for skill in self.sought]
-        searches: dict[Skill, Search] = {}
-        for number, poses in shortlist(contexts, sure, self.deadline).items():
+        for number, poses in shortlist(contexts, sure + _sure(searches.values()), self.deadline).items():
             if (skill := self.sought[number]).name not in passed and not (searches and self._is_late()):
-                search = _led(
-                    skill, self._context(skill, view, shortlisted=poses), shortlist.generator, len(poses)
-                )
-                searches[skill] = search.run(self.wanted, due=0)
-        sure = sure + _sure([*searches.values()])
+                searches[skill] = self._brief(skill, view, {shortlist.generator: len(poses)}, poses)
+        sure = sure + _sure(searches.values())
         for skill, search in searches.items():
             if len(own := _sure([search])) == self.wanted or self._is_late():
                 continue
             if len(own) >= SEVERAL:
                 searches[skill] = self._whole(skill, view)
             elif doubts := _doubts(search, sure):
-                context = self._context(skill, view, shortlisted=np.array([c.pose for c in own + doubts]))
-                context = context.narrowed(mask=shortlist.pixels_of(own + doubts))
-                search = _led(skill, context, shortlist.generator, len(own + doubts), ROUTES_AGAIN)
-                searches[skill] = search.run(self.wanted, deadline=self.deadline)
+                searches[skill] = self._again(skill, view, shortlist, own + doubts)
         return [*searches.values()]
+
+    def _brief(
+        self, skill: Skill, view: View, leads: dict[str, int], listed: Array | tuple[()] = ()
+    ) -> Search:
+        """Only the routes from the object's previous answers, and from its `listed` poses."""
+        starts = (track := self._track(skill.name)).starts
+        context = self._context(skill, view, previous=starts, held=track.poses, shortlisted=listed)
+        graph = skill.led_by({skill.subject.sense.follower: len(starts)} | leads, others=0)
+        return Search(graph, skill.subject.catalog, context).run(self.wanted, due=0)
+
+    def _again(self, skill: Skill, view: View, shortlist: Shortlist, claims: list[Claim]) -> Search:
+        """These poses, and the object's last few routes on their pixels alone."""
+        poses, held = np.array([claim.pose for claim in claims]), self._track(skill.name).poses
+        context = self._context(skill, view, shortlisted=poses, held=held)
+        context = context.narrowed(["one of many"], mask=shortlist.pixels_of(claims))
+        graph = skill.led_by({shortlist.generator: len(claims)}, ROUTES_AGAIN)
+        return Search(graph, skill.subject.catalog, context).run(self.wanted, deadline=self.deadline)
 
     def _context(self, skill: Skill, view: View, **given: Any) -> Context:
         return skill.subject.context(view, priors=self.priors, frame=self.frame, **given)
@@ -128,15 +142,7 @@ class Request:
         return self.deadline is not None and monotonic() > self.deadline
 
 
-def _led(skill: Skill, context: Context, generator: str, count: int, others: int = 0) -> Search:
-    """Of the route from the `count` poses that a generator is given, and the last few `others`."""
-    graph = skill.led_by(generator, count)
-    lead, *routes = graph.routes
-    graph = replace(graph, routes=(lead, *routes[max(len(routes) - others, 0) :]))
-    return Search(graph, skill.subject.catalog, context)
-
-
-def _sure(searches: Sequence[Search]) -> list[Claim]:
+def _sure(searches: Iterable[Search]) -> list[Claim]:
     return [claim for search in searches for claim in claims_of(search) if claim.log_odds > SURE_ODDS]
 
 

@@ -1,5 +1,8 @@
 """Noticing that a model and a scene are in different units."""
 
+from dataclasses import replace
+from statistics import median
+
 import numpy as np
 
 from apercu.geometry.cloud import Cloud
@@ -13,6 +16,7 @@ MISTAKES = (10, 25.4, 100, 1000)
 USUAL, POSSIBLE = (0.06, 0.9), (0.012, 6.0)
 LEAST_IN_A_CLOUD = 0.001  # which may be of a whole hall, and still show a small part well
 SURE = 0.99
+MOST_NAMED = 3  # objects of a large library that are each tested for their impossible size
 
 
 def _width(frame: Frame) -> float | None:
@@ -50,37 +54,52 @@ def checked_for_scale(request: Request, findings: Findings) -> Findings:
     """Seeks an object of unusual size in the scene rescaled by each likely mistake.
 
     If it is plainly there, its answers give way to a note. There is also a note for one that is not found and
-    could not be, at its size.
+    could not be, at its size. A large library is tested as a whole, since most of it is always absent.
     """
-    width = _width(request.frame)
-    for skill in request.sought if width and not findings.timed_out else ():
-        model = skill.subject.model
-        share = model.diameter / (width or 1)
-        best = max((found.confidence for found in findings if found.model is model), default=0.0)
-        if USUAL[0] <= share <= USUAL[1] or (best > SURE and POSSIBLE[0] <= share <= POSSIBLE[1]):
-            continue
-        least = POSSIBLE[0] if request.frame.cloud is None else LEAST_IN_A_CLOUD
-        if request.shortlist and not best and least <= share <= POSSIBLE[1]:
-            continue  # most of a large library is absent from any scene
-        factors = [f for m in MISTAKES for f in (m, 1 / m) if USUAL[0] <= share / f <= USUAL[1]]
-        trials = (
-            (
-                factor,
-                Request(
-                    _scaled(request.frame, factor), [skill], [], 1, request.mask, deadline=request.deadline
-                ).answer(),
-            )
-            for factor in sorted(factors, key=lambda factor: abs(np.log(share / factor / 0.2)))
-        )
-        # Plain shapes fit something at any scale, so a likely answer yields only to a sure one.
-        needed = 0.9 if best < 0.5 else max(best, SURE)
-        proven = next((factor for factor, trial in trials if trial and trial[0].confidence > needed), None)
-        if proven is None and (best > 0 or least <= share <= POSSIBLE[1]):
-            continue
-        sizes = f"'{model.name}' is {model.diameter:.3g} m across and the scene about {width:.3g} m wide"
-        times = " or ".join(f"{max(factor, 1 / factor):g}" for factor in ([proven] if proven else factors))
-        way = "large" if share > USUAL[1] else "small"
-        guess = f": the model {'fits as if' if proven else 'may be'} {times} times too {way}" if times else ""
-        findings.notes.append(f"{sizes}{guess}; check the units of the model and of the depth")
-        findings[:] = [found for found in findings if found.model is not model]
+    width, suspects = _width(request.frame), request.sought
+    if not width or findings.timed_out:
+        return findings
+    if request.shortlist:
+        if _is_mistaken(request, findings, width):
+            return findings
+        found = {each.name for each in findings}
+        impossible = [
+            s for s in suspects if not _is_possible(request.frame, s.subject.model.diameter / width)
+        ]
+        suspects = [skill for skill in suspects if skill.name in found or skill in impossible[:MOST_NAMED]]
+    for skill in suspects:
+        _is_mistaken(replace(request, sought=[skill], shortlist=None), findings, width)
     return findings
+
+
+def _is_possible(frame: Frame, share: float) -> bool:
+    return (POSSIBLE[0] if frame.cloud is None else LEAST_IN_A_CLOUD) <= share <= POSSIBLE[1]
+
+
+def _is_mistaken(request: Request, findings: Findings, width: float) -> bool:
+    """If so, a note takes the place of the answers of all that the request seeks."""
+    names = [skill.name for skill in request.sought]
+    diameter = median(skill.subject.model.diameter for skill in request.sought)
+    best = max((found.confidence for found in findings if found.name in names), default=0.0)
+    share = diameter / width
+    if USUAL[0] <= share <= USUAL[1] or (best > SURE and POSSIBLE[0] <= share <= POSSIBLE[1]):
+        return False
+    factors = [f for m in MISTAKES for f in (m, 1 / m) if USUAL[0] <= share / f <= USUAL[1]]
+    plain = replace(request, known=[], wanted=1, priors=None, previous=())
+    trials = (
+        (factor, replace(plain, frame=_scaled(request.frame, factor)).answer())
+        for factor in sorted(factors, key=lambda factor: abs(np.log(share / factor / 0.2)))
+    )
+    # Plain shapes fit something at any scale, so a likely answer yields only to a sure one.
+    needed = 0.9 if best < 0.5 and len(names) == 1 else max(best, SURE)
+    proven = next((factor for factor, trial in trials if trial and trial[0].confidence > needed), None)
+    if proven is None and (best > 0 or _is_possible(request.frame, share)):
+        return False
+    what = f"'{names[0]}'" if len(names) == 1 else f"the median of the {len(names)} objects"
+    sizes = f"{what} is {diameter:.3g} m across and the scene about {width:.3g} m wide"
+    times = " or ".join(f"{max(factor, 1 / factor):g}" for factor in ([proven] if proven else factors))
+    way = "large" if share > USUAL[1] else "small"
+    guess = f": the model {'fits as if' if proven else 'may be'} {times} times too {way}" if times else ""
+    findings.notes.append(f"{sizes}{guess}; check the units of the model and of the depth")
+    findings[:] = [found for found in findings if found.name not in names]
+    return True

@@ -18,6 +18,7 @@ from apercu.geometry.frame import Frame
 from apercu.pose.model import Model
 
 # The sense that serves each kind of frame. It is `SENSE` in the module `apercu.pose.<name>.sense`.
+TABLES_HELD = 36  # objects whose search tables may all be in memory at once
 SENSE_OF_KIND = {"depth": "depth", "cloud": "depth", "photo": "photo"}
 
 
@@ -79,6 +80,8 @@ class Sense(ABC):
     - `held`: those of them that were answers, and so keep their place in a tie;
     - `shortlisted`: the poses that a `Shortlist` gave the object, when "shortlisted" is offered;
     - `rivals`: the library's entries for the other known objects, when "rivals" is offered.
+
+    The offer "one of many" asks a source to spare memory: it is searching one place, for a large library.
     """
 
     catalog: Catalog

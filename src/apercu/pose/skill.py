@@ -1,6 +1,6 @@
 """How to find one object with one sense."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -107,12 +107,16 @@ class Skill:
         """The names of the user's sources that the strategy calls."""
         return self.strategy.needed(self.subject.extras)
 
-    def led_by(self, generator: str, count: int) -> RecognitionGraph:
-        """The graph, with a first route from the `count` poses that this generator is given."""
-        generators = self.subject.catalog.generators
-        level = generators[generator].output
-        peers = {name for name, g in generators.items() if g.output == level and level not in g.inputs}
-        return self.strategy.graph.led_by(generator, peers, 2 * count)
+    def led_by(self, leads: Mapping[str, int], others: int | None = None) -> RecognitionGraph:
+        """A route from each generator that is given some poses; then the last few `others`, or all."""
+        generators, graph = self.subject.catalog.generators, self.strategy.graph
+        own = len(graph.routes)
+        for generator in (name for name in reversed([*leads]) if leads[name]):
+            level = generators[generator].output
+            peers = {name for name, g in generators.items() if g.output == level and level not in g.inputs}
+            graph = graph.led_by(generator, peers, 2 * leads[generator])
+        last = graph.routes[-own:][0 if others is None else max(own - others, 0) :]
+        return replace(graph, routes=graph.routes[:-own] + last)
 
     def to_document(self) -> Document:
         return {

@@ -9,7 +9,9 @@ from operator import length_hint
 from typing import Any
 
 from apercu.errors import InputError
+from apercu.geometry.camera import Camera
 from apercu.geometry.frame import Frame
+from apercu.pose.answers import refocused
 from apercu.pose.found import Findings, Found
 from apercu.pose.locator import Locator
 from apercu.threads import Progress
@@ -33,7 +35,9 @@ class _Returned(Findings):
 class _Bare:
     """One frame's answers, without the models and the frame, which the caller has."""
 
-    answers: list[tuple[str, int, Found]]  # the object, the place from the top, and the answer
+    answers: list[
+        tuple[str, Camera | None, int, Found]
+    ]  # the object, its camera, its place from the top, itself
     notes: list[str]
     timed_out: bool
 
@@ -73,8 +77,8 @@ def located(
         work, map(noted, frames), executor=executor, progress=progress, stage="locating", total=total
     ):
         frame, findings = sent.popleft(), _Returned(notes=bare.notes, timed_out=bare.timed_out)
-        for name, height, found in bare.answers:
-            findings.append(replace(found, model=locator.models[name], frame=frame))
+        for name, camera, height, found in bare.answers:
+            findings.append(replace(found, model=locator.models[name], frame=refocused(frame, camera)))
             findings.heights[findings[-1]] = height
         yield frame, findings
 
@@ -82,5 +86,8 @@ def located(
 def _bare(locator: Locator, search: dict[str, Any], frame: Frame) -> _Bare:
     findings, nothing = locator.locate(frame, **search), dict[str, Any](model=None, frame=None)
     topmost = findings.topmost_first()
-    answers = [(found.name, topmost.index(found), replace(found, **nothing)) for found in findings]
+    answers = [
+        (f.name, None if f.frame is frame else f.frame.camera, topmost.index(f), replace(f, **nothing))
+        for f in findings
+    ]
     return _Bare(answers, findings.notes, findings.timed_out)

@@ -2,6 +2,7 @@
 
 from copy import copy
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from apercu.geometry.poses import checked_pose, inverse
 from apercu.io.files import parsed_json, reading
 from apercu.io.images import read_labels
 from apercu.io.pose_files import MAX_BYTES
-from apercu.pose.found import Evidence, Found
+from apercu.pose.found import Alternative, Evidence, Found
 from apercu.pose.locator import Locator
 from apercu.pose.region import search_mask
 
@@ -46,12 +47,19 @@ def read_answers(path: PathLike, locator: Locator, frame: Frame) -> list[Found]:
                     camera_from_model=pose,
                     confidence=float(record.get("confidence", 1)),
                     evidence=Evidence((), {}, {}),
-                    alternatives=(),
+                    alternatives=tuple(map(_alternative, record.get("alternatives", ()))),
                     visible_fraction=None,
                     rms_error=None,
                     covariance=None,
                     model=locator.models[record["name"]],
                     frame=earlier,
+                    look_alikes={
+                        name: float(chance) for name, chance in record.get("look_alikes", {}).items()
+                    },
                 )
             )
         return answers
+
+
+def _alternative(record: dict[str, Any]) -> Alternative:
+    return Alternative(checked_pose(record["camera_from_model"], "a pose"), float(record["confidence"]))

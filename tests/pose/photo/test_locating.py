@@ -90,7 +90,8 @@ def test_an_estimated_focal_length_is_refined(front, camera, request, locator):
     (found,) = request.getfixturevalue(locator).locate(frame, max_instances=1)
     assert found.frame.camera.fx == pytest.approx(700, rel=0.01)
     assert error(found, front.mesh, truth) < 0.015
-    assert frame.camera.fx == 745
+    ((batched,),) = apercu.locate_all(request.getfixturevalue(locator), [frame], max_instances=1)
+    assert batched.frame.camera.fx == found.frame.camera.fx and frame.camera.fx == 745
 
 
 def test_a_second_view_refuses_a_scale_model(front, by_lines):

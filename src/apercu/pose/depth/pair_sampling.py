@@ -69,7 +69,7 @@ def point_pairs(
     return scored(
         *_proposed(
             target.aspects,
-            target.few_pairs if "shortlisted" in context.offers else target.pairs,
+            target.few_pairs if "one of many" in context.offers else target.pairs,
             scene,
             starts,
             partners,

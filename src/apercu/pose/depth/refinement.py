@@ -125,12 +125,11 @@ def turn_over(context: Context, rows: Rows) -> dict[str, Array]:
 
 @generator(POSE, inputs=[POSE])
 def twins(context: Context, rows: Rows) -> dict[str, Array]:
-    """The poses that differ from an answer only in a small feature, unless that answer was followed."""
+    """The poses that differ from an answer only in a small feature."""
     turns = context.target.twins
     poses = (rows["pose"][:, None] @ turns).reshape(-1, 4, 4)
     parents = np.arange(len(rows)).repeat(len(turns))
-    new = np.array([rows.table.origin_of(row).source != follow.name for row in rows.ids])
-    kept = new[parents] & context.admits(poses)
+    kept = context.admits(poses)
     return {"pose": poses[kept], "score": rows["score"][parents[kept]], "parents": parents[kept]}
 
 

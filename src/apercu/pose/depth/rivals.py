@@ -15,7 +15,7 @@ from apercu.pose.depth.contest import SHARED, cell_grid, cells_of, mask_of
 from apercu.pose.depth.duel import advantage
 from apercu.pose.depth.levels import FITTED, NUDGED, POSE, ROUGH
 from apercu.pose.depth.scene import layout_of, stride_of
-from apercu.pose.sense import Claim, View
+from apercu.pose.sense import TABLES_HELD, Claim, View
 
 if TYPE_CHECKING:
     from apercu.pose.skill import Skill
@@ -59,8 +59,9 @@ def _outdone(context: Context, row: Rows, log_odds: float) -> bool:
     claim, stride = Claim(context, row["pose"][0], _merit(context, row, log_odds)[0]), stride_of(context)
     cells, taken, mask = cells_of(context, claim.pose), cell_grid(context, stride).ravel(), mask_of([claim])
     steps, routes = _hearing(float(row["score"][0]) - _BEHIND)
+    offers = ["one of many"] * (len(context.rivals) >= TABLES_HELD)
     for rival in _likeliest(context, cells):
-        own = rival.subject.context(View(context.root)).narrowed(mask=mask)
+        own = rival.subject.context(View(context.root)).narrowed(offers, mask=mask)
         graph = replace(rival.strategy.graph, steps=steps, routes=routes)
         for rows, odds in Search(graph, rival.subject.catalog, own).survey():
             if odds.max() > 0:

@@ -16,6 +16,7 @@ from apercu.pose.depth.aspects import Aspects, Parts, aspects_of
 from apercu.pose.depth.paint import Paint
 from apercu.pose.depth.pair_table import PairTable, pair_table
 from apercu.pose.model import Model
+from apercu.pose.sense import TABLES_HELD
 
 SAMPLES = 16_384
 DIRECTIONS, FEW_DIRECTIONS = 300, 48  # from which the model is seen
@@ -24,7 +25,7 @@ MAX_RESTS = 8
 LOPSIDED = 0.001
 GRAIN = 0.025  # diameters within which a turned surface counts as meeting the unturned one
 MOSTLY = 0.8  # the share of its surface that a twin has in common with a pose
-HELD_BYTES = 360_000_000  # of pair tables, which take up to 10 MB each
+HELD_BYTES = TABLES_HELD * 10_000_000  # of pair tables
 _HELD: list[tuple[ref["Target"], str, int]] = []
 _holding = Lock()
 
