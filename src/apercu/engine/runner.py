@@ -54,20 +54,20 @@ class Search:
         """Seeks `wanted` answers, or all. `deadline` is on the clock of `time.monotonic`.
 
         With `due`, the first route is one that follows earlier answers. If it finds that many, the last
-        route alone looks for newcomers, for as long as it finds any.
+        route alone looks for newcomers. Once that many are found, the first route to fail ends the search.
         """
         self._wanted, self._deadline = wanted, deadline
         if self.verdict and due is None:
-            self._sweep(self.graph.routes, followed=False)
+            self._sweep(self.graph.routes)
         elif self.verdict and due is not None:
             lead, *routes = self.graph.routes
             self._try(lead, 0)
             self.context.claimed = self._standings.answers
             if routes and not self._enough(self._standings.answered):
-                self._sweep(routes[-1:] if self._standings.answered >= due else routes, followed=True)
+                self._sweep(routes[-1:] if self._standings.answered >= due else routes, due)
         return self._finished()
 
-    def _sweep(self, routes: Sequence[Gate], followed: bool) -> None:
+    def _sweep(self, routes: Sequence[Gate], due: int | None = None) -> None:
         """Goes round the routes, with new batches and what was found set aside, until each in turn fails."""
         standings, stood, fruitless = self._standings, 0, 0
         for turn in range(MAX_PASSES):
@@ -79,9 +79,10 @@ class Search:
                     sure = standings.log_odds >= self.graph.stop
                     if self._enough(int(sure.sum())):
                         return
-                    self.context.claimed = standings.rows.take(sure | (turn > 0 or followed))
+                    self.context.claimed = standings.rows.take(sure | (turn > 0 or due is not None))
                 fruitless = 0 if standings.answered > before else fruitless + 1
-                if self.timed_out or fruitless == len(routes):
+                regained = due is not None and standings.answered >= due
+                if self.timed_out or fruitless >= (1 if regained else len(routes)):
                     return
                 if self._enough(standings.answered) and stood == self.graph.patience:
                     return

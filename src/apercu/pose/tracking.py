@@ -11,7 +11,7 @@ from apercu.pose.found import Alternative, Found
 
 FOLLOWS = 1.0  # diameters that an object may move between frames and still be the same one
 WORTH_FOLLOWING = 0.1  # an alternative this likely, beside its answer, is tracked with it
-SURE = 0.95
+SURE, MOSTLY_SHOWN = 0.95, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +37,11 @@ class Track:
 
     @property
     def due(self) -> int:
-        """How many must be found again, for nothing to seem lost."""
+        """How many must be found again, for nothing to seem lost. Much hidden ones come and go."""
         chances = (
             sum(each.confidence for each in _with_alternatives(found)) + sum(found.look_alikes.values())
             for found in self.previous
+            if (found.visible_fraction or 1) >= MOSTLY_SHOWN
         )
         return max(sum(chance > SURE for chance in chances), 1)
 

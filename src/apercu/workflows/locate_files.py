@@ -48,7 +48,7 @@ def read_answers(path: PathLike, locator: Locator, frame: Frame) -> list[Found]:
                     confidence=float(record.get("confidence", 1)),
                     evidence=Evidence((), {}, {}),
                     alternatives=tuple(map(_alternative, record.get("alternatives", ()))),
-                    visible_fraction=None,
+                    visible_fraction=float(record.get("visible_fraction") or 0) or None,
                     rms_error=None,
                     covariance=None,
                     model=locator.models[record["name"]],
