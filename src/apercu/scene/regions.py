@@ -46,7 +46,7 @@ def _assign(planes: Array, centres: Array, reach: int, weight: float, index: Arr
                 distance += (planes[0, row, column] - one) ** 2 + (planes[1, row, column] - two) ** 2
                 distance += (planes[2, row, column] - three) ** 2
                 nearer = distance < least[row, column]
-                least[row, column] = distance if nearer else least[row, column]
+                least[row, column] = np.fmin(distance, least[row, column])
                 index[row, column] = n if nearer else index[row, column]
 
 
