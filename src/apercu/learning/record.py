@@ -10,7 +10,7 @@ import numpy as np
 
 from apercu.arrays import Array
 from apercu.engine.context import Context
-from apercu.engine.sources import Catalog
+from apercu.engine.sources import Catalog, Crowd
 from apercu.engine.store import Rows
 
 MAX_ROWS = 256  # that go on from a level without a selector
@@ -119,7 +119,10 @@ class Record:
         """Another process needs only what the sources declare, and their code may not bear pickling."""
         sources = [replace(source, function=_left_behind) for source in self.catalog.sources]
         finish = [replace(source, function=_left_behind) for source in self.catalog.finish]
-        return vars(self) | {"catalog": replace(self.catalog, sources=sources, finish=finish, contest=None)}
+        bare = replace(
+            self.catalog, sources=sources, finish=finish, contest=None, challenge=None, crowd=Crowd()
+        )
+        return vars(self) | {"catalog": bare}
 
     @cached_property
     def goal_links(self) -> list[int]:
