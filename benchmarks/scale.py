@@ -48,23 +48,28 @@ def table(number):
 
 
 def searched(locator, arrays, truths):
-    """Seconds; parts due and found; and answers that are no part."""
+    """Seconds; parts due, found, and missed but named as look-alikes in their place; and other answers."""
     locator.locate(apercu.Frame(**arrays))  # builds the tables
     start = time.process_time()
     findings = locator.locate(apercu.Frame(**arrays))
-    seconds, hits = time.process_time() - start, np.zeros((len(truths), len(findings)), bool)
+    seconds = time.process_time() - start
+    hits, named = np.zeros((2, len(truths), len(findings)), bool)
     for row, column in np.ndindex(hits.shape):
         (name, pose, _), found = truths[row], findings[column]
         truth = pose @ found.model.model_from_centred
         hits[row, column] = found.name == name and apart(found.model, found.camera_from_centred, truth) < 0.1
+        gap = np.linalg.norm(found.camera_from_centred[:3, 3] - truth[:3, 3]) / found.model.diameter
+        named[row, column] = name in found.look_alikes and gap < 0.3
     due = np.array([due for *_, due in truths])
-    return seconds, due.sum(), hits.any(1)[due].sum(), len(findings) - hits.any(0).sum()
+    right, others = hits.any(1) & due, len(findings) - hits.any(0).sum()
+    return seconds, due.sum(), right.sum(), (named.any(1) & due & ~right).sum(), others
 
 
 def summary(rows):
-    seconds, due, found, others = np.sum(rows, 0)
+    seconds, due, found, named, others = np.sum(rows, 0)
     figures = {"ms": 1000 * seconds / len(rows), "recall": found / due, "other_answers": others / len(rows)}
-    return {name: round(float(value), 3) for name, value in figures.items()} | {"instances": int(due)}
+    counts = {"instances": int(due), "only_as_look_alikes": int(named)}
+    return {name: round(float(value), 3) for name, value in figures.items()} | counts
 
 
 def only(library, names):

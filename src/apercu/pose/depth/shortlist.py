@@ -30,7 +30,6 @@ BAND = 2.5  # the ratio of diameters that one index serves
 DENSITY, LEAST_SEEDS, SEEDS = 40, 600, 1500  # in a round: on each object's worth of surface; and its bounds
 RANKS = (0.33, 0.05)  # by area, of the object whose size of segment each round favours
 LEAST_ROUNDS, MOST_ROUNDS = 2, 12  # between these, rounds go on while they find a sure pose
-A_ROUND_MORE = 50  # objects for which the least is one more, since all share a pair's matches
 A_SEED, TO_SETTLE, TO_VERIFY = 4, 8, 4  # objects that a seed keeps; and poses that a place keeps, in turn
 PLACE = 0.35  # diameters between the centres of two poses in one place
 WORTH_VERIFYING, SURE = -3.0, 3.0  # log-odds, by the priors of the verdict
@@ -78,7 +77,7 @@ class IndexedSearch:
             found, sure = np.concatenate((found, fresh)), self._leading(fresh[fresh["score"] > SURE], 1)
             claims += [Claim(coarse[owner], pose, score) for owner, pose, score in sure]
             late = deadline is not None and monotonic() > deadline
-            if late or (turn + 1 >= LEAST_ROUNDS + len(contexts) // A_ROUND_MORE and not len(sure)):
+            if late or (turn + 1 >= LEAST_ROUNDS and not len(sure)):
                 break
         found = self._leading(found, TO_VERIFY)
         owners = dict.fromkeys(found["owner"].tolist())
