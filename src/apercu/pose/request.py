@@ -84,9 +84,8 @@ class Request:
         """The object's graph, led by a route from its previous answers if there are any."""
         starts = (track := self._track(skill.name)).starts
         context = self._context(skill, view, previous=starts, held=track.poses, rivals=self._rivals_of(skill))
-        search = Search(
-            skill.led_by({skill.subject.sense.follower: len(starts)}), skill.subject.catalog, context
-        )
+        graph = skill.led_by({skill.subject.sense.follower: len(starts)})
+        search = Search(graph, skill.subject.catalog, context)
         return search.run(self.wanted, deadline=self.deadline, due=track.due if starts else None)
 
     def _shortlisted(

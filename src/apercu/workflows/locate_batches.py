@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from operator import length_hint
-from typing import Any
+from typing import Any, NamedTuple
 
 from apercu.errors import InputError
 from apercu.geometry.camera import Camera
@@ -31,13 +31,18 @@ class _Returned(Findings):
         return super().topmost_first(up)
 
 
+class _Answer(NamedTuple):
+    name: str
+    camera: Camera | None  # if its focal length was fitted
+    height: int  # its place from the top
+    found: Found
+
+
 @dataclass(frozen=True)
 class _Bare:
     """One frame's answers, without the models and the frame, which the caller has."""
 
-    answers: list[
-        tuple[str, Camera | None, int, Found]
-    ]  # the object, its camera, its place from the top, itself
+    answers: list[_Answer]
     notes: list[str]
     timed_out: bool
 
@@ -87,7 +92,7 @@ def _bare(locator: Locator, search: dict[str, Any], frame: Frame) -> _Bare:
     findings, nothing = locator.locate(frame, **search), dict[str, Any](model=None, frame=None)
     topmost = findings.topmost_first()
     answers = [
-        (f.name, None if f.frame is frame else f.frame.camera, topmost.index(f), replace(f, **nothing))
+        _Answer(f.name, None if f.frame is frame else f.frame.camera, topmost.index(f), replace(f, **nothing))
         for f in findings
     ]
     return _Bare(answers, findings.notes, findings.timed_out)
