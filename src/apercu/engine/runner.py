@@ -168,12 +168,11 @@ class Search:
         return self._standings.enter(rows, log_odds, self.verdict, several=self._wanted != 1)
 
     def _finished(self) -> "Search":
+        self.context.claimed = None
         if self.catalog.challenge and (answers := self._standings.answers.take(slice(self._wanted))):
-            self.context.claimed = None
             self._judge(self.bench.generate(self.catalog.challenge, (answers,)))
         self.answers = self._standings.answers.take(slice(self._wanted))
         self.log_odds = self._standings.log_odds[: len(self.answers)]
-        self.context.claimed = None
         for source in self.catalog.finish:
             if self.answers and self.bench.ready(source):
                 log_odds_of = dict(zip(self.answers.ids.tolist(), self.log_odds, strict=True))

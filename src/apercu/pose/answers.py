@@ -104,12 +104,13 @@ def _rival_poses(search: Search, judged: int, place: int) -> tuple[list[Array], 
     gaps = np.linalg.norm(poses[rows, None, :3, 3] - search.answers["pose"][:, :3, 3], axis=-1)
     rows, last = rows[(gaps.argmin(1) == place) & (gaps.min(1) < 0.4 * model.diameter)], judged
     odds: dict[int, float] = {}
+    others = np.delete(search.answers["pose"], place, 0)
     while len(odds) < MAX_ALTERNATIVES and len(rows := rows[rows != last]):
         if not len(rows := rows[apart(model, poses[rows], poses[last]) > DIFFERENT]):
             break
         last = rows[-1]
         lead = search.judged[last] - own
-        pair, others = Rows(table, np.array([last, judged])), np.delete(search.answers["pose"], place, 0)
+        pair = Rows(table, np.array([last, judged]))
         odds[last] = own + min(lead + context.sense.advantage(context, pair, lead, others), 0)
     kept = sorted((row for row in odds if odds[row] > floor), key=lambda row: -odds[row])
     return [poses[row] for row in kept], [odds[row] for row in kept]

@@ -17,8 +17,8 @@ from apercu.engine.store import Rows
 from apercu.geometry.frame import Frame
 from apercu.pose.model import Model
 
-# The sense that serves each kind of frame. It is `SENSE` in the module `apercu.pose.<name>.sense`.
 TABLES_HELD = 36  # objects whose search tables may all be in memory at once
+# The sense that serves each kind of frame. It is `SENSE` in the module `apercu.pose.<name>.sense`.
 SENSE_OF_KIND = {"depth": "depth", "cloud": "depth", "photo": "photo"}
 
 

@@ -29,7 +29,7 @@ _NOTHING = Taken(np.zeros((1, 1), bool), 1 << 30)
 
 def advantage(claim: Claim, other: Claim, taken: Taken = _NOTHING) -> float:
     """Log-odds in favour of the one that explains more, and is refuted less."""
-    (area, own), (other_area, theirs) = _evidence(claim, other, taken), _evidence(other, claim, taken)
+    (area, own), (other_area, theirs) = _evidence(claim, other, taken)
     ratio, lead = np.log(area / other_area), (own - theirs) / max(area, other_area)
     coarse = np.sign(ratio) * min(max(20 * (abs(ratio) - 0.02), 0), 2.5)
     fine = np.sign(lead) * min(max(150 * (abs(lead) - TELLING / 2), 0), 6)
@@ -38,8 +38,7 @@ def advantage(claim: Claim, other: Claim, taken: Taken = _NOTHING) -> float:
 
 def look_alike(claim: Claim, other: Claim, taken: Taken) -> float:
     """From 0 to 1: how sure it is that the depth cannot tell them apart."""
-    evidence = _evidence(claim, other, taken), _evidence(other, claim, taken)
-    share = max(telling / area for area, telling in evidence)
+    share = max(telling / area for area, telling in _evidence(claim, other, taken))
     return min(max(2 - share / TELLING, 0), 1) * _sharpness(claim)
 
 
@@ -49,11 +48,12 @@ def _sharpness(claim: Claim) -> float:
     return float((say_at(noise) - say_at(np.inf)) / (say_at(0) - say_at(np.inf)))
 
 
-def _evidence(claim: Claim, other: Claim, taken: Taken) -> tuple[float, float]:
-    """In the frame's pixels: what the first explains, and what tells for it against the other."""
+def _evidence(claim: Claim, other: Claim, taken: Taken) -> list[tuple[float, float]]:
+    """For each, in the frame's pixels: what it explains, and what tells for it against the other."""
     own, theirs = overlay_of(claim.context, claim.pose), overlay_of(other.context, other.pose)
-    area, explained, _ = _differences(own, theirs, taken)
-    return area, explained + _differences(theirs, own, taken)[2]
+    area, explained, refuted = _differences(own, theirs, taken)
+    other_area, other_explained, other_refuted = _differences(theirs, own, taken)
+    return [(area, explained + other_refuted), (other_area, other_explained + refuted)]
 
 
 @inline
